@@ -1,0 +1,1 @@
+"""Readers that turn one kind of file into data frames."""
