@@ -1,0 +1,69 @@
+# A thin front: each target sets up what it needs, then calls the command line or a test runner.
+
+PYTHON ?= python3
+NET ?= toy
+BIN := .venv/bin
+SYSTEM := PYTHON='$(PYTHON)' sh torquic/build/system.sh install
+RUN_NEEDS := python c tor rust boringssl namespaces
+
+# Settings reach the recipes through the environment, so neither make nor the shell interprets them.
+$(foreach name,NET ENGINE VARIANTS SEEDS OUT NAME BENCH,\
+  $(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+option = $(if $($(1)),--$(2)="$$$(1)")
+
+.PHONY: help setup simulate figures reproduce bench test test-slow test-tor lint system lint-tools
+
+help:
+	@echo 'make setup        install what is missing and build everything'
+	@echo 'make simulate     NET=toy [ENGINE= VARIANTS= SEEDS= OUT=]  run an experiment'
+	@echo 'make figures      OUT=DIR  analyse its results again'
+	@echo 'make reproduce    NAME=...  run a shipped reproduction'
+	@echo 'make bench        [BENCH=NAME]  run the scripts in bench/'
+	@echo 'make test         routine tests; also test-slow, and test-tor for those of Tor itself'
+	@echo 'make lint         every linter'
+
+system:
+	@$(SYSTEM) $(RUN_NEEDS)
+
+lint-tools:
+	@$(SYSTEM) $(RUN_NEEDS) lint
+
+# Inside a conda environment, use its libraries and add only what it lacks.
+.venv/installed: pyproject.toml | system
+	@echo 'Setting up the Python environment in .venv'
+	@test -x $(BIN)/pip || '$(PYTHON)' -m venv $(if $(CONDA_PREFIX),--system-site-packages) .venv
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@
+
+setup: .venv/installed
+	@$(BIN)/torquic build
+
+simulate: .venv/installed
+	@$(BIN)/torquic simulate $(call option,ENGINE,engine) $(call option,VARIANTS,variants) \
+	  $(call option,SEEDS,seeds) $(call option,OUT,out) -- "$$NET"
+
+figures: .venv/installed
+	@$(BIN)/torquic analyze -- "$${OUT:?name the results folder: make figures OUT=DIR}"
+
+reproduce: .venv/installed
+	@$(BIN)/torquic reproduce -- "$${NAME:?name the reproduction: make reproduce NAME=...}"
+
+bench: setup
+	@sh scripts/bench.sh $(BIN)/python "$$BENCH"
+
+test: setup
+	$(BIN)/python -m torquic.build test-rust
+	$(BIN)/pytest -m 'not slow'
+
+test-slow: setup
+	$(BIN)/pytest -m slow
+
+test-tor: .venv/installed
+	$(BIN)/python -m torquic.build test-tor
+
+lint: lint-tools .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	find . -name .venv -prune -o -name '*.sh' -exec shellcheck .ci/run {} +
+	$(BIN)/python -m torquic.build lint

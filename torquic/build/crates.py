@@ -1,0 +1,58 @@
+"""The two Rust crates."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from torquic import resources
+from torquic.build import cache, steps, system
+
+LINK_LIBRARY = "libtorquic_link.so"
+
+
+def target_dir(crate: Path) -> Path:
+    """Shared by every checkout, and by clippy and the tests, so that BoringSSL builds once."""
+    return cache.cache_dir() / "cargo" / crate.name
+
+
+def link_crate() -> Path:
+    return resources.path("tor-patch") / "quic-link"
+
+
+def link_library() -> Path:
+    """The QUIC library that tor loads."""
+    title = "Building the QUIC library (the first time, 11 CPU-minutes for BoringSSL)"
+    return build_crate(link_crate(), title, "boringssl") / LINK_LIBRARY
+
+
+def emulator() -> Path:
+    """The folder that holds the kernel engine's programs."""
+    return build_crate(resources.path("emulator"), "Building the emulator")
+
+
+def build_crate(crate: Path, title: str, *needs: str) -> Path:
+    """The folder that holds the crate's programs and shared libraries."""
+    sources = cache.read_sources(crate)
+
+    def fill(folder: Path) -> None:
+        system.require("c", "rust", *needs)
+        target = target_dir(crate)
+        # Cargo judges freshness by time stamps and takes all checkouts for one crate. A fresh
+        # copy makes it compile these very bytes, and leaves the dependencies alone.
+        with cache.scratch(folder.with_name("source")) as copy:
+            cache.write_sources(sources, copy)
+            command = ["cargo", "build", "--release", "--locked"]
+            steps.run(title, command, copy, {"CARGO_TARGET_DIR": str(target)})
+            for name in _products(copy):
+                shutil.copy(target / "release" / name, folder)
+
+    return cache.entry(crate.name, cache.key_of(sources), fill)
+
+
+def _products(crate: Path) -> list[str]:
+    command = ["cargo", "metadata", "--no-deps", "--format-version=1"]
+    metadata = json.loads(subprocess.check_output(command, cwd=crate))
+    targets = [target for package in metadata["packages"] for target in package["targets"]]
+    programs = [target["name"] for target in targets if "bin" in target["kind"]]
+    return programs + [f"lib{t['name']}.so" for t in targets if "cdylib" in t["kind"]]

@@ -1,0 +1,92 @@
+"""Run one build command: progress on stderr, output in a log, its last lines on failure."""
+
+import os
+import re
+import shlex
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from rich.console import Console
+from rich.text import Text
+
+from torquic.build.cache import cache_dir
+from torquic.errors import PrerequisiteError
+
+_TAIL_LINES = 25
+_REFRESH_S = 0.5
+_HEARTBEAT_S = 60  # between progress lines when stderr is not a terminal
+
+# An enclosing make would pass its own variables and job server down to Tor's.
+_MAKE_STATE = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES")
+
+
+def jobs() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def run(
+    title: str, command: Sequence[str | Path], cwd: Path, env: Mapping[str, str] | None = None
+) -> None:
+    """Run the command. Callers hold a lock, so the log named after the title is theirs alone."""
+    words = [str(word) for word in command]
+    log = cache_dir() / "logs" / (re.sub(r"\W+", "-", title.split(" (")[0].lower()) + ".log")
+    log.parent.mkdir(parents=True, exist_ok=True)
+    inherited = {name: value for name, value in os.environ.items() if name not in _MAKE_STATE}
+    with log.open("w") as output:
+        print("$", shlex.join(words), file=output, flush=True)
+        try:
+            process = subprocess.Popen(
+                words,
+                cwd=cwd,
+                env={**inherited, **(env or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+        except OSError as error:
+            raise PrerequisiteError(f"{title}: cannot run {words[0]}: {error.strerror}.") from error
+        try:
+            _watch(title, process, log)
+        finally:
+            _stop(process)
+    if process.returncode:
+        tail = "\n".join(f"  {line}" for line in _lines(log)[-_TAIL_LINES:])
+        raise PrerequisiteError(
+            f"{title} failed with status {process.returncode}:\n{tail}\nThe whole log is {log}"
+        )
+
+
+def _lines(log: Path) -> list[str]:
+    return log.read_text(errors="replace").splitlines() or [""]
+
+
+def _watch(title: str, process: subprocess.Popen[bytes], log: Path) -> None:
+    console = Console(stderr=True, soft_wrap=True)
+    console.print(Text(title))
+    start = reported = time.monotonic()
+    with console.status("") as status:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_REFRESH_S)
+                return
+            now = time.monotonic()
+            minutes, seconds = divmod(int(now - start), 60)
+            line = Text(f"  {minutes}:{seconds:02}  {_lines(log)[-1].strip()[:64]}")
+            status.update(line)
+            if not console.is_terminal and now - reported >= _HEARTBEAT_S:
+                console.print(line)
+                reported = now
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """End an interrupted command with its compilers. SIGTERM lets make delete half-made files."""
+    if process.poll() is not None:
+        return
+    for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+        with suppress(psutil.NoSuchProcess):
+            member.terminate()
+    process.wait()
