@@ -1,5 +1,25 @@
-"""Metrics, statistics and figures from torquic results and tornettools directories."""
+"""Metrics, statistics and figures from torquic results and tornettools directories.
+
+`analyze` writes every output file; `load` gives data frames and figures. See docs/analysis.md.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from torquic_analysis.errors import AnalysisError
 
-__all__ = ["AnalysisError"]
+if TYPE_CHECKING:
+    from torquic_analysis.output import analyze
+    from torquic_analysis.results import Results, load
+    from torquic_analysis.terminal import Analysis
+
+__all__ = ["Analysis", "AnalysisError", "Results", "analyze", "load"]
+
+# Imported on first use: matplotlib and scipy take a second, which reading telemetry need not pay.
+_MODULES = {"Analysis": "terminal", "Results": "results", "analyze": "output", "load": "results"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

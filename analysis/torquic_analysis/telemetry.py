@@ -40,10 +40,10 @@ _KIND = r"^[a-z][a-z0-9_-]* [ -~]+$"
 _CONFIG = rf"^config (?<time_us>{_INT})(?<settings>(?: [a-z0-9_]+=[!-~]*)+)$"
 _STATS = rf"^stats {_INT}(?: [a-z0-9_]+=[!-~]+)+$"
 _CIRCUIT = rf"^circuit (?<time_us>{_INT}) (?<build_us>{_INT})(?: |$)"
-_CELL = rf"^cell {_INT} (?:{_INT}|-) (?:in|out) (?:{_ID}) (?:{_ID}) [a-z-]+ [!-~]+ (?:{_INT}|-)( |$)"
-_CELL_FIELDS = (
-    "kind read_us handoff_us direction id_in id_out transport flow offset rest"
-).split()
+_CELL = (
+    rf"^cell {_INT} (?:{_INT}|-) (?:in|out) (?:{_ID}) (?:{_ID}) [a-z-]+ [!-~]+ (?:{_INT}|-)( |$)"
+)
+_CELL_FIELDS = ("kind read_us handoff_us direction id_in id_out transport flow offset rest").split()
 
 
 @dataclass(frozen=True)

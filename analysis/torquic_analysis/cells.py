@@ -1,0 +1,77 @@
+"""Follow sampled cells along their circuits by joining each hop's outgoing id to the next's."""
+
+from pathlib import Path
+
+import polars as pl
+
+# Beyond this many cells in a run, a uniform subset is followed, which bounds memory.
+MOST_CELLS = 250_000
+# Two circuits of up to four hops meet at a rendezvous point; anything longer is an id collision.
+MOST_HOPS = 10
+
+
+def follow(parts: list[Path], is_relay: pl.Series) -> pl.DataFrame:
+    """One row for each tor that a sampled cell passed, from Parquet files of `cell` records.
+
+    `is_relay` is indexed by `file`. Cells between a client and its first hop alone (directory
+    requests) and on relays' own test circuits cross no circuit of a client, and are dropped.
+    """
+    lines = pl.scan_parquet(parts)
+    made = lines.filter(pl.col("id_in").is_null() & pl.col("id_out").is_not_null())
+    count = made.select(pl.len()).collect(engine="streaming").item()
+    stride = max(1, -(-count // MOST_CELLS))
+    front = (
+        made.filter(pl.col("id_out").hash() % stride == 0)
+        .collect(engine="streaming")
+        .sort("read_us", "file", "id_out")
+        .with_row_index("cell")
+        .with_columns(made_us="read_us")
+    )
+    hops = []
+    for hop in range(MOST_HOPS):
+        following = _next_hops(front, parts)
+        arrivals = following.select("cell", next_file="file", arrived_us="read_us")
+        hops.append(
+            front.join(arrivals, on="cell", how="left")
+            .with_columns(hop=pl.lit(hop, pl.UInt8), ends=pl.col("id_out").is_null())
+            .drop("id_in", "id_out")
+        )
+        front = following.select(front.columns)
+        if front.is_empty():
+            break
+    return _classify(pl.concat(hops).sort("cell", "hop"), is_relay)
+
+
+def _next_hops(front: pl.DataFrame, parts: list[Path]) -> pl.DataFrame:
+    sent = front.select(
+        "cell", "made_us", id_in="id_out", sender="file", sent_us="handoff_us"
+    ).drop_nulls("id_in")
+    found = pl.scan_parquet(parts).join(sent.lazy(), on="id_in")
+    later = (pl.col("read_us") >= pl.col("sent_us")) & (pl.col("file") != pl.col("sender"))
+    candidates = found.filter(later).collect(engine="streaming")
+    return candidates.sort("read_us", "file").unique("cell", keep="first")
+
+
+def _classify(hops: pl.DataFrame, is_relay: pl.Series) -> pl.DataFrame:
+    relay, joined, hop = pl.col("relay"), pl.col("joined"), pl.col("hop")
+    hops = hops.with_columns(
+        relay=is_relay.gather(hops["file"]), joined=pl.col("ends").any().over("cell")
+    )
+    before, after = relay.shift(1).over("cell"), relay.shift(-1).over("cell")
+    position = (
+        pl.when(~joined)
+        .then(None)
+        .when(~relay)
+        .then(pl.lit("client"))
+        .when((hop == 0) | pl.col("ends"))
+        .then(pl.lit("exit"))
+        .when(~before | ~after)
+        .then(pl.lit("guard"))
+        .otherwise(pl.lit("middle"))
+    )
+    on_a_circuit = ((pl.len() > 2) & ~relay.all()).over("cell")
+    return (
+        hops.with_columns(position=position, direction=pl.col("direction").last().over("cell"))
+        .filter(~joined | on_a_circuit)
+        .drop("relay", "ends")
+    )

@@ -1,0 +1,1 @@
+"""Figures for papers: `style` sets the look, `catalogue` says which are drawn."""

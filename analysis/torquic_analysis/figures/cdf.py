@@ -1,0 +1,108 @@
+"""CDFs with a band over seeds, on a linear or a tail-log axis."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from torquic_analysis import units
+from torquic_analysis.figures.style import Drawing, canvas, looks, styled
+from torquic_analysis.intervals import Floats
+from torquic_analysis.measure import GRID, outcomes
+from torquic_analysis.period import ALL
+from torquic_analysis.runs import Point, point_name
+from torquic_analysis.series import Series
+from torquic_analysis.study import Study
+
+_TAIL_TICKS = (0, 0.5, 0.9, 0.99, 0.999, 0.9999)
+# The linear axis stops here, so that a few outliers do not flatten every curve.
+_LINEAR_UP_TO = 0.99
+_MARKERS_PER_LINE = 4
+
+
+@dataclass(frozen=True)
+class Panel:
+    metric: str
+    group: str = ALL
+    tail: bool = False
+
+
+def draw(study: Study, panels: Sequence[Panel], point: Point) -> Drawing | None:
+    """Panels without samples are left out; None if that is all of them."""
+    chosen = {panel: study.select(panel.metric, panel.group, point) for panel in panels}
+    chosen = {panel: found for panel, found in chosen.items() if any(s.by_seed for s in found)}
+    if not chosen:
+        return None
+    shown = [one for found in chosen.values() for one in found]
+    labels = {name: name for name in study.variants if any(s.variant == name for s in shown)}
+    note = " ".join(filter(None, [point and f"{point_name(point)}.", _left_out(shown)]))
+    with styled():
+        figure, axes = canvas(study, labels, len(chosen), note=note)
+        data = [
+            _panel(study, axis, panel, [one for one in found if one.by_seed])
+            for axis, (panel, found) in zip(axes, chosen.items(), strict=True)
+        ]
+    return Drawing(figure, pl.concat(data).unique(maintain_order=True))
+
+
+def _left_out(shown: list[Series]) -> str:
+    """The downloads that the curves cannot show."""
+    distinct = {(one.variant, one.group): one for one in shown if one.metric.of_downloads}
+    parts = []
+    for variant in dict.fromkeys(name for name, _ in distinct):
+        counts = outcomes(
+            each for one in distinct.values() if one.variant == variant for each in one.measurements
+        )
+        unfinished = counts["unfinished"] + counts["stalled"]
+        parts.append(f"{variant} {counts['failed']}+{unfinished} of {counts.total()}")
+    return f"Failed+unfinished downloads, not drawn: {', '.join(parts)}." if parts else ""
+
+
+def _panel(study: Study, axis: Axes, panel: Panel, found: list[Series]) -> pl.DataFrame:
+    metric = found[0].metric
+    display = units.display(metric.name, metric.unit)
+    look = looks(study.variants)
+    curves, right, top = [], 0.0, 0.9
+    for index, one in enumerate(found):
+        # A run of n samples says nothing about quantiles above 1 - 1/n.
+        fewest = min(each.samples for each in one.by_seed.values())
+        highest = min(max(0.5, 1 - 1 / fewest), _TAIL_TICKS[-1]) if panel.tail else 1
+        curve = one.cdf().filter(pl.col("quantile") <= highest)
+        y = curve["quantile"].to_numpy()
+        x, low, high = (
+            curve[name].to_numpy() * display.scale for name in ("value", "ci_low", "ci_high")
+        )
+        shares = (np.arange(_MARKERS_PER_LINE) + (index + 0.5) / len(found)) / _MARKERS_PER_LINE
+        marked = 1 - (1 - y[-1]) ** shares if panel.tail else shares
+        axis.plot(x, y, markevery=list(np.searchsorted(GRID, marked)), **look[one.variant])
+        if len(one.by_seed) > 1:
+            axis.fill_betweenx(y, low, high, color=look[one.variant]["color"], alpha=0.15, lw=0)
+        right = max(right, x[y <= (1 if panel.tail else _LINEAR_UP_TO)].max())
+        top = max(top, highest)
+        curves.append(curve)
+    axis.set_xlim(0, right * 1.08 or 1)
+    axis.set_xlabel(display.titled(metric.label))
+    if panel.group != ALL:
+        axis.set_title(panel.group)
+    if panel.tail:
+        _tail_log(axis, top)
+    else:
+        axis.set(ylim=(0, 1.01), ylabel="CDF")
+    return pl.concat(curves)
+
+
+def _tail_log(axis: Axes, top: float) -> None:
+    def forward(q: Floats) -> Floats:
+        return -np.log10(np.maximum(1 - q, 1e-9))
+
+    def inverse(height: Floats) -> Floats:
+        return 1 - 10.0**-height
+
+    axis.set_yscale("function", functions=(forward, inverse))
+    ticks = [tick for tick in _TAIL_TICKS if tick <= top]
+    axis.set_yticks(ticks, [f"{tick:g}" for tick in ticks])
+    axis.yaxis.set_minor_locator(NullLocator())
+    axis.set(ylim=(0, 1 - (1 - top) * 0.9), ylabel="CDF (tail-log)")

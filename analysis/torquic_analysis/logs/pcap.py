@@ -1,0 +1,127 @@
+"""When each byte that a host wrote to a socket first left its interface, from a pcap file.
+
+Reads classic pcap with raw IPv4 (Shadow) or Ethernet frames. Headers are enough, so the capture
+may be cut to 64 bytes a packet.
+"""
+
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from torquic_analysis.logs.lines import BATCH_BYTES, Damage, opened
+
+_TICKS_PER_US = {0xA1B2C3D4: 1, 0xA1B23C4D: 1000}  # by magic number
+_LINK_HEADER_BYTES = {1: 14, 101: 0, 228: 0}  # Ethernet, raw, IPv4
+_FILE_HEADER = struct.Struct("<I16xI")
+_RECORD_BYTES = 16
+_LARGEST_PACKET = 1 << 18
+_TCP, _UDP = 6, 17
+_UDP_HEADER_BYTES = 8
+_SYN = 2
+_SEQUENCE_SPACE = 1 << 32
+
+UNREADABLE = "unreadable capture(s)"
+CUT_SHORT = "capture(s) cut short"
+
+
+def departures(path: Path, damage: Damage, *, counts_packets: bool) -> pl.DataFrame:
+    """`flow` (named as in telemetry), `offset` and `left_us` of each packet that a host sent.
+
+    `offset` is the flow's payload up to the end of the packet. Retransmissions are left out.
+    `counts_packets` is for Shadow, whose TCP sequence numbers count packets rather than bytes.
+    """
+    blocks = list(_sent(_packets(path, damage)))
+    if not blocks:
+        return pl.DataFrame(schema={"flow": pl.String, "offset": pl.Int64, "left_us": pl.Int64})
+    packets = pl.concat(blocks)
+    port, size, sequence = pl.col("port"), pl.col("size"), pl.col("sequence")
+    udp = packets.filter(pl.col("protocol") == _UDP).select(
+        flow=port.cast(pl.String), offset=size.cum_sum().over("port"), left_us="left_us"
+    )
+    octets = [pl.col("peer") // 256**power % 256 for power in (3, 2, 1, 0)]
+    tcp = packets.filter(pl.col("protocol") == _TCP).with_columns(
+        flow=pl.format("{}-{}.{}.{}.{}:{}", port, *octets, "peer_port")
+    )
+    if counts_packets:
+        tcp = tcp.filter(size > 0).unique(["flow", "sequence"], keep="first", maintain_order=True)
+        offset = size.cum_sum()
+    else:
+        half = _SEQUENCE_SPACE // 2
+        step = (sequence.diff().fill_null(0) + half) % _SEQUENCE_SPACE - half
+        offset = step.cum_sum() + size - 1  # the SYN takes one number
+    tcp = tcp.select("flow", offset.over("flow").alias("offset"), "left_us")
+    highest = pl.col("offset").cum_max().shift(fill_value=0).over("flow")
+    return pl.concat([udp, tcp.filter(pl.col("offset") > highest)])
+
+
+def _sent(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The host's own packets: its address is in every packet, and a client speaks first."""
+    own = None
+    for block in blocks:
+        if block.height:
+            if own is None:
+                addresses = pl.concat([block["source"], block["peer"]])
+                own = addresses.unique(maintain_order=True)[
+                    addresses.unique_counts().arg_max() or 0
+                ]
+            useful = (pl.col("size") > 0) | pl.col("syn")
+            yield block.filter((pl.col("source") == own) & useful).drop("source")
+
+
+def _packets(path: Path, damage: Damage) -> Iterator[pl.DataFrame]:
+    with opened(path) as stream:
+        magic, link = _FILE_HEADER.unpack(stream.read(_FILE_HEADER.size).ljust(_FILE_HEADER.size))
+        if magic not in _TICKS_PER_US or link not in _LINK_HEADER_BYTES:
+            damage.add(UNREADABLE, path)
+            return
+        rest = b""
+        while len(rest) <= _LARGEST_PACKET and (block := stream.read(BATCH_BYTES)):
+            data = rest + block
+            starts, end = _record_starts(data)
+            rest = data[end:]
+            yield _headers(data, starts, _LINK_HEADER_BYTES[link], _TICKS_PER_US[magic])
+        if rest:
+            damage.add(CUT_SHORT, path)
+
+
+def _record_starts(data: bytes) -> tuple[NDArray[np.int64], int]:
+    captured = struct.Struct("<8xI").unpack_from
+    starts, at = [], 0
+    while at + _RECORD_BYTES <= len(data):
+        end = at + _RECORD_BYTES + captured(data, at)[0]
+        if end > len(data):
+            break
+        starts.append(at)
+        at = end
+    return np.array(starts, dtype=np.int64), at
+
+
+def _headers(data: bytes, starts: NDArray[np.int64], link: int, ticks: int) -> pl.DataFrame:
+    raw = np.frombuffer(data, np.uint8)
+
+    def field(at: NDArray[np.int64], kind: str) -> NDArray[np.int64]:
+        index = at[:, None] + np.arange(np.dtype(kind).itemsize)
+        return raw.take(index, mode="clip").view(kind).ravel().astype(np.int64)
+
+    ip = starts + _RECORD_BYTES + link
+    first = field(ip, "u1")
+    protocol = field(ip + 9, "u1")
+    ip_bytes = (first & 15) * 4
+    inner = ip + ip_bytes
+    inner_bytes = np.where(protocol == _TCP, (field(inner + 12, "u1") >> 4) * 4, _UDP_HEADER_BYTES)
+    headers = {
+        "left_us": field(starts, "<u4") * 1_000_000 + field(starts + 4, "<u4") // ticks,
+        "protocol": protocol,
+        "source": field(ip + 12, ">u4"),
+        "peer": field(ip + 16, ">u4"),
+        "port": field(inner, ">u2"),
+        "peer_port": field(inner + 2, ">u2"),
+        "sequence": field(inner + 4, ">u4"),
+        "syn": field(inner + 13, "u1") & _SYN > 0,
+        "size": field(ip + 2, ">u2") - ip_bytes - inner_bytes,
+    }
+    return pl.DataFrame(headers).filter(pl.Series(first >> 4 == 4))

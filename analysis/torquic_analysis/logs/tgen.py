@@ -1,0 +1,112 @@
+"""Downloads from tgen 1.1 client logs, including those that failed or never ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from torquic_analysis.logs.lines import Damage, batches, stamp_us, stamped
+
+_N = "-?[0-9]{1,18}"
+# Matching once without captures, then searching for each field, is several times faster than
+# capturing from these 1,000-byte lines.
+_ENDED = (
+    r"\[stream-(?:success|error)\] transport \[[!-~]*,error=[A-Z_]+\] "
+    rf"stream \[id={_N},[ -~]*,recvsize={_N},[!-~]*error=[A-Z_]+\] "
+    rf"bytes \[[!-~]*payload-bytes-recv={_N},[!-~]*\] times \[created-ts={_N},[!-~]*"
+    rf"usecs-to-command={_N},usecs-to-response={_N},usecs-to-first-byte-recv={_N},"
+    rf"usecs-to-last-byte-recv={_N},[!-~]*now-ts={_N}\]$"
+)
+_DURATIONS = {
+    "command_us": "usecs-to-command=",
+    "response_us": "usecs-to-response=",
+    "first_byte_us": "usecs-to-first-byte-recv=",
+    "last_byte_us": "usecs-to-last-byte-recv=",
+}
+_CREATED = "Created new stream "
+_TOTAL_CREATED = "total-streams-created="
+# A larger step is a damaged number, and must not be expanded into that many rows.
+_MOST_STREAMS_PER_HEARTBEAT = 10_000
+
+
+@dataclass(frozen=True)
+class Downloads:
+    """The content of a set of tgen logs.
+
+    `streams` has `file`, `stream`, `size`, `received`, `error`, the Unix times `start_us` and
+    `end_us` (null if it never ended), and tgen's four durations since `start_us`.
+    """
+
+    streams: pl.DataFrame
+    last_us: int | None
+
+
+def read(paths: Sequence[Path], damage: Damage) -> Downloads:
+    ended, begun, beats, last = [], [], [], []
+    line = pl.col("line")
+    for batch in batches(paths, damage):
+        lines = stamped(batch, paths, damage)
+        last.append(lines.filter(pl.col("file").is_last_distinct()).select(stamp_us()))
+        ends = lines.filter(line.str.contains(r"\[stream-(?:success|error)\]"))
+        sound = ends["line"].str.contains(_ENDED)
+        damage.add_lines(ends.filter(~sound), paths)
+        ended.append(_ended(ends.filter(sound)))
+        begun.append(_begun(lines.filter(line.str.contains(_CREATED, literal=True))))
+        beats.append(_beats(lines.filter(line.str.contains(_TOTAL_CREATED, literal=True))))
+    known = pl.concat(ended)
+    starts = pl.concat([*begun, _starts_from_heartbeats(pl.concat(beats))], how="diagonal")
+    unfinished = starts.unique(["file", "stream"], keep="first", maintain_order=True).join(
+        known, on=["file", "stream"], how="anti"
+    )
+    streams = pl.concat([known, unfinished], how="diagonal").sort("file", "stream")
+    return Downloads(streams, pl.concat(last).max().item())
+
+
+def _field(key: str) -> pl.Expr:
+    """The integer after `key`."""
+    found = pl.col("line").str.extract(f"{key}{_N}", 0)
+    return found.str.slice(len(key.replace("\\", ""))).cast(pl.Int64)
+
+
+def _ended(lines: pl.DataFrame) -> pl.DataFrame:
+    line = pl.col("line")
+    failed = line.str.contains("[stream-error]", literal=True)
+    reason = pl.when(failed).then(line).str.extract(r"error=([A-Z_]+)\] bytes ")
+    # created-ts and now-ts are from a monotonic clock, which is Unix time only in Shadow.
+    lifetime = _field("now-ts=") - _field("created-ts=")
+    return lines.select(
+        "file",
+        stream=_field(r"\[id="),
+        size=_field("recvsize="),
+        received=_field("payload-bytes-recv="),
+        error=reason,
+        start_us=stamp_us() - lifetime,
+        end_us=stamp_us(),
+        **{name: _field(key).replace(-1, None) for name, key in _DURATIONS.items()},
+    )
+
+
+def _begun(lines: pl.DataFrame) -> pl.DataFrame:
+    starts = lines.select(
+        "file", stream=_field(r"\[id="), size=_field("recvsize="), start_us=stamp_us()
+    )
+    return starts.drop_nulls()
+
+
+def _beats(lines: pl.DataFrame) -> pl.DataFrame:
+    beats = lines.select("file", "line", created=_field(_TOTAL_CREATED)).drop_nulls()
+    changed = beats.filter(pl.struct("file", "created").is_first_distinct())
+    return changed.select("file", "created", start_us=stamp_us())
+
+
+def _starts_from_heartbeats(beats: pl.DataFrame) -> pl.DataFrame:
+    """Below log level `info` only the heartbeat tells that a stream began; ids count from 0."""
+    created = pl.col("created")
+    before = created.shift(fill_value=0).over("file")
+    plausible = beats.with_columns(before=before).filter(
+        (created - pl.col("before")).is_between(1, _MOST_STREAMS_PER_HEARTBEAT)
+    )
+    return plausible.select("file", "start_us", stream=pl.int_ranges("before", created)).explode(
+        "stream"
+    )
