@@ -1,0 +1,121 @@
+"""The kernel engine as the rest of torquic sees it."""
+
+from __future__ import annotations
+
+import os
+import platform
+import shutil
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from torquic import build, tools
+from torquic.engines.base import START_ALIGNMENT_S, Engine, Job, Outcome, Progress
+from torquic.engines.kernel import fidelity, sandbox
+from torquic.engines.kernel.plan import Plan
+from torquic.errors import InputError, PrerequisiteError
+
+STAND_IN = "torquic-traffic"
+#: More hosts than this cannot even bootstrap on time. Below it, the fidelity watch decides.
+HOSTS_PER_CPU = 40
+#: One thread forwards every packet, however many CPUs there are.
+MOST_HOSTS = 200
+#: The machine's settings that bound socket buffers in every namespace.
+BUFFER_SYSCTLS = (
+    "net.core.rmem_max",
+    "net.core.wmem_max",
+    "net.ipv4.tcp_rmem",
+    "net.ipv4.tcp_wmem",
+)
+
+
+def _check_graphs(plan: Plan) -> None:
+    """Refuse now, not after bootstrap, a workload that the stand-in cannot run."""
+    for process in plan.processes:
+        program, *arguments = process.command
+        if Path(program).name == STAND_IN:
+            home = Path(plan.data_directory, "hosts", process.host)
+            home.mkdir(parents=True, exist_ok=True)
+            command = [program, "--check", *arguments]
+            done = subprocess.run(command, cwd=home, capture_output=True, text=True)
+            if done.returncode:
+                raise InputError(f"{process.host}: {done.stderr.strip()}")
+
+
+class KernelEngine(Engine):
+    name = "kernel"
+    tcp_controllers = ("cubic", "reno", "bbr")
+    real_time = True
+    models_jitter = True
+
+    def missing(self) -> list[str]:
+        try:
+            sandbox.launcher()
+        except PrerequisiteError as error:
+            return [str(error)]
+        return []
+
+    def generator(self) -> Path:
+        return tools.find("tgen") or build.emulator() / STAND_IN
+
+    def check_size(self, hosts: int) -> None:
+        """Raise `InputError` for a network that cannot run in real time here."""
+        cpus = len(os.sched_getaffinity(0))
+        limit = min(MOST_HOSTS, HOSTS_PER_CPU * cpus)
+        if hosts > limit:
+            raise InputError(
+                f"The network has {hosts} hosts, and on {cpus} CPUs the kernel engine runs at most "
+                f"{limit} in real time. Use fewer relays and clients, or --engine shadow "
+                f"({tools.GUIDES['shadow']})."
+            )
+
+    def run(self, job: Job, progress: Progress) -> Outcome:
+        # The supervisor imports this package too, and has no use for igraph or YAML.
+        from torquic.engines.kernel.config import Config
+
+        config = Config(job.directory)
+        self.check_size(config.host_count)
+        forwarder = build.emulator() / "torquic-forwarder"
+        began = time.monotonic()
+        plan = replace(
+            config.plan(forwarder),
+            tcp_controller=job.tcp_controller,
+            alignment_s=START_ALIGNMENT_S,
+            cpus=list(job.cpus),
+        )
+        if Path(plan.data_directory).exists():
+            raise InputError(f"{plan.data_directory} holds an earlier run; move it away")
+        if (template := job.directory / "shadow.data.template").exists():
+            shutil.copytree(template, plan.data_directory)
+        _check_graphs(plan)
+        report = sandbox.run(plan, progress)
+
+        verdict, reasons = fidelity.judge(report)
+        warnings = [str(reasons)] if verdict == "strained" else []
+        problems = [str(reasons)] if verdict == "overloaded" else []
+        if others := set(report["tcp_controllers"]) - {job.tcp_controller}:
+            problems.append(f"TCP ran {', '.join(sorted(others))}, not {job.tcp_controller}.")
+        if report["udp_overflows"]:
+            warnings.append(
+                f"{report['udp_overflows']} datagrams found a UDP receive buffer full, which "
+                "QUIC takes for congestion. Raise the sysctl net.core.rmem_max."
+            )
+        return Outcome(
+            epoch_s=report["epoch_s"],
+            wall_s=time.monotonic() - began,
+            cpu_s=report["cpu_s"],
+            peak_memory_bytes=report["peak_memory_bytes"],
+            binaries={"forwarder": forwarder},
+            versions={"linux": platform.release()},
+            warnings=tuple(warnings),
+            problems=tuple(problems),
+            fidelity={
+                "verdict": verdict,
+                **report["forwarding"],
+                **report["load"],
+                "tcp_controllers": report["tcp_controllers"],
+                "udp_overflows": report["udp_overflows"],
+                "sysctls": {name: sandbox.sysctl(name) for name in BUFFER_SYSCTLS},
+            },
+        )
