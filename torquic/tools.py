@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 from torquic.errors import PrerequisiteError
@@ -43,6 +45,18 @@ def absence(name: str) -> str:
         f"{name} is not on PATH or in ~/.local/bin; install it ({GUIDES[name]}) "
         f"or set {setting(name)} to its path"
     )
+
+
+def version(program: Path) -> str | None:
+    """The first version number that ``--version`` prints, or None if the program does not run."""
+    try:
+        answer = subprocess.run(
+            [program, "--version"], capture_output=True, stdin=subprocess.DEVNULL, timeout=60
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    found = re.search(rb"\d+(\.\d+){2,3}", answer.stdout) if answer.returncode == 0 else None
+    return found[0].decode() if found else None
 
 
 def require(name: str) -> Path:

@@ -84,6 +84,9 @@ class Engine(ABC):
     def generator(self) -> Path:
         """The traffic generator: tgen, or a stand-in that reads its graphs. May build it."""
 
+    def check_size(self, hosts: int) -> None:  # noqa: B027 - most engines have no such limit
+        """Raise `InputError` if the engine cannot run that many hosts."""
+
     @abstractmethod
     def run(self, job: Job, progress: Progress) -> Outcome:
         """Run to the stop time.

@@ -1,0 +1,5 @@
+"""``python -m torquic``."""
+
+from torquic.cli import main
+
+main()

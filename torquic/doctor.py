@@ -1,0 +1,53 @@
+"""``torquic doctor``: what is installed, this machine's limits, and what each engine lacks."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.markup import escape
+
+from torquic import __version__, build, engines, machine, tools
+from torquic.errors import PrerequisiteError
+from torquic.runs.preflight import BASE_FILES, FILES_PER_PROCESS, gib
+
+USES = {
+    "shadow": "the shadow engine",
+    "tgen": "the shadow engine; the kernel engine has a stand-in",
+    "oniontrace": "only logs that 'tornettools parse' reads",
+    "tornettools": "only the experiments in tornettools-configs/",
+}
+
+
+def report(console: Console) -> None:
+    """Print the report. Raises `PrerequisiteError` if no experiment could run."""
+
+    def row(name: str, good: bool | None, text: str) -> None:
+        mark = {True: "[green]ok[/]     ", False: "[yellow]missing[/]", None: ""}[good]
+        console.print(f"  {name:<12} {mark}{'  ' if mark else ''}{escape(text)}")
+
+    console.print(f"[bold]torquic {__version__}[/]\n\n[bold]Programs[/]")
+    for name, use in USES.items():
+        found = tools.find(name)
+        row(name, bool(found), str(found) if found else f"{tools.absence(name)}. For {use}.")
+    unbuildable = build.missing()
+    row("build tools", not unbuildable, unbuildable or f"builds go to {build.cache_dir()}")
+
+    console.print("\n[bold]Limits[/]")
+    files = machine.open_files()
+    room = int((files - BASE_FILES) / FILES_PER_PROCESS)
+    row("CPUs", None, str(len(machine.cpus())))
+    row("memory", None, f"{gib(machine.memory_bytes())} available")
+    row("disk", None, f"{gib(machine.disk_bytes(Path.cwd()))} free here")
+    row("open files", None, f"{files:,}, enough for about {room:,} processes under Shadow")
+    row("processes", None, f"{machine.tasks():,}")
+
+    console.print("\n[bold]Engines[/]")
+    usable = []
+    for name in engines.ENGINES:
+        lacking = engines.load(name).missing()
+        row(name, not lacking, "; ".join(lacking))
+        usable += [] if lacking else [name]
+    if unbuildable or not usable:
+        raise PrerequisiteError("no experiment can run here yet; install what is marked missing")
+    console.print(f"\n--engine auto takes {usable[0]}.")

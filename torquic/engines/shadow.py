@@ -1,0 +1,192 @@
+"""The shadow engine: stock Shadow, watched for progress, dead processes and stalls."""
+
+from __future__ import annotations
+
+import os
+import pty
+import re
+import select
+import subprocess
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+from torquic import children, machine, tools
+from torquic.engines.base import Engine, Job, Outcome, Progress, last_lines, tail
+from torquic.errors import InputError, RunError
+from torquic.network.layout import CONFIG
+
+#: Shadow's clock starts on 2000-01-01.
+EPOCH_S = 946_684_800
+OLDEST_VERSION = (3, 3)
+LOG = "shadow.log"
+#: Real seconds for which simulated time may stand still.
+STALL_SETTING = "TORQUIC_STALL_SECONDS"
+DEFAULT_STALL_S = 300
+#: Memory is sampled rarely enough to take about this share of one CPU.
+SAMPLING_SHARE = 0.01
+
+_CLOCK = re.compile(rb"simulated: (\d+):(\d+):(\d+\.\d+)/")
+_DEATH = re.compile(
+    r"process '(?P<host>.+)\.(?P<program>[^.]+)\.\d+' exited with status (?P<status>.+?); expected"
+)
+
+
+class ShadowEngine(Engine):
+    name = "shadow"
+    tcp_controllers = ("reno",)
+    real_time = False
+    models_jitter = False
+
+    def missing(self) -> list[str]:
+        absent = [tools.absence(name) for name in ("shadow", "tgen") if not tools.find(name)]
+        if shadow := tools.find("shadow"):
+            version = tools.version(shadow)
+            if version is None:
+                absent.append(f"'{shadow} --version' fails; reinstall: {tools.GUIDES['shadow']}")
+            elif tuple(map(int, version.split("."))) < OLDEST_VERSION:
+                absent.append(f"{shadow} is version {version}; install 3.3 or later")
+        return absent
+
+    def generator(self) -> Path:
+        return tools.require("tgen")
+
+    def run(self, job: Job, progress: Progress) -> Outcome:
+        shadow = tools.require("shadow")
+        simulation = _Simulation(job)
+        simulation.run(shadow, progress)
+        return Outcome(
+            epoch_s=EPOCH_S,
+            wall_s=time.monotonic() - simulation.started,
+            cpu_s=simulation.cpu_s,
+            peak_memory_bytes=simulation.peak_memory_bytes,
+            binaries={"shadow": shadow},
+            versions={"shadow": tools.version(shadow) or "unknown"},
+            fidelity={"workers": len(job.cpus)},
+        )
+
+
+class _Simulation:
+    """One Shadow process, from its start until nothing of it is left."""
+
+    process: subprocess.Popen[bytes]
+    terminal: int
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.directory = job.directory
+        self.stall_s = _stall_seconds()
+        self.oom_kills = machine.oom_kills()
+        self.cpu_s = 0.0
+        self.peak_memory_bytes = 0
+        self.started = self.next_sample = time.monotonic()
+        self.errors = b""
+
+    def run(self, shadow: Path, progress: Progress) -> None:
+        command = [str(shadow), "--parallelism", str(len(self.job.cpus)), CONFIG]
+        with ExitStack() as stack:
+            stack.callback(self._free_shared_memory)
+            # Shadow reports its clock every second only to a terminal.
+            self.terminal, theirs = pty.openpty()
+            stack.callback(os.close, self.terminal)
+            log = stack.enter_context((self.directory / LOG).open("wb"))
+            with os.fdopen(theirs, "wb"):
+                started = children.started(command, self.directory, log, theirs, self.job.cpus)
+                self.process = stack.enter_context(started)
+            self._watch(progress)
+
+    def _free_shared_memory(self) -> None:
+        """A Shadow that is killed leaves its files in /dev/shm, where they take memory."""
+        if hasattr(self, "process"):
+            for memory in Path("/dev/shm").glob(f"shadow_shmemfile_*-{self.process.pid:010}"):
+                memory.unlink(missing_ok=True)
+
+    def _watch(self, progress: Progress) -> None:
+        reached, moved = 0.0, time.monotonic()
+        while not self._ended():
+            clock = self._read_terminal()
+            self._check_processes()
+            if clock > reached:
+                reached, moved = clock, time.monotonic()
+            elif time.monotonic() - moved > self.stall_s:
+                raise RunError(
+                    f"the simulation stopped advancing: it stood at {reached:.3f} s for "
+                    f"{self.stall_s:g} real seconds. A process may be in a busy loop; see "
+                    f"{self.directory / LOG}. If the machine is only slow, raise {STALL_SETTING}."
+                )
+            progress(reached)
+            self._sample_memory()
+        self._read_terminal()
+        self._check_processes()
+        if self.process.returncode != 0:
+            raise RunError(self._why_shadow_failed())
+
+    def _ended(self) -> bool:
+        pid, status, usage = os.wait4(self.process.pid, os.WNOHANG)
+        if pid:
+            self.process.returncode = os.waitstatus_to_exitcode(status)
+            self.cpu_s = usage.ru_utime + usage.ru_stime
+        return bool(pid)
+
+    def _read_terminal(self) -> float:
+        """Wait up to a second for Shadow's status line, and return its clock or 0."""
+        if not select.select([self.terminal], [], [], 1)[0]:
+            return 0
+        try:
+            text = os.read(self.terminal, 65536)
+        except OSError:  # every writer has gone
+            time.sleep(0.02)
+            return 0
+        self.errors = (self.errors + text)[-65536:]
+        clocks = [int(h) * 3600 + int(m) * 60 + float(s) for h, m, s in _CLOCK.findall(text)]
+        return max(clocks, default=0)
+
+    def _check_processes(self) -> None:
+        """Shadow reports a death at once but would simulate on to the end."""
+        death = _DEATH.search(self.errors.decode(errors="replace"))
+        if death is None:
+            return
+        host, program, status = death["host"], death["program"], death["status"]
+        if "SIGKILL" in status and machine.oom_kills() > self.oom_kills:
+            raise RunError(self._out_of_memory(f"{program} on {host}"))
+        raise RunError(
+            f"{program} on host {host} ended early, with status {status}. Its last lines:\n"
+            + last_lines(self.directory, host, program)
+        )
+
+    def _why_shadow_failed(self) -> str:
+        status = self.process.returncode
+        if machine.oom_kills() > self.oom_kills:
+            return self._out_of_memory("Shadow, or a process in it,")
+        how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+        plain = re.sub(r"\x1b(\[[\d;]*\w|[78])", "\n", self.errors.decode(errors="replace"))
+        said = [line for line in plain.splitlines() if line.strip() and "simulated: " not in line]
+        lines = "".join(f"\n    {line}" for line in said[-8:] or tail(self.directory / LOG, 8))
+        return f"Shadow {how}; see {self.directory / LOG}.{lines}"
+
+    def _out_of_memory(self, victim: str) -> str:
+        return (
+            f"out of memory: the kernel killed {victim} after the run had grown to "
+            f"{self.peak_memory_bytes / 2**30:.1f} GiB. Use a smaller network, fewer --jobs, "
+            "or a machine or batch job with more memory."
+        )
+
+    def _sample_memory(self) -> None:
+        """Proportional set size, which counts the pages that all tors share once."""
+        if time.monotonic() < self.next_sample:
+            return
+        began, total = time.thread_time(), 0
+        for member in children.tree(self.process.pid):
+            with suppress(psutil.Error):
+                total += member.memory_full_info().pss
+        self.peak_memory_bytes = max(self.peak_memory_bytes, total)
+        self.next_sample = time.monotonic() + (time.thread_time() - began) / SAMPLING_SHARE
+
+
+def _stall_seconds() -> float:
+    text = os.environ.get(STALL_SETTING) or str(DEFAULT_STALL_S)
+    if not text.isdecimal() or int(text) == 0:
+        raise InputError(f"{STALL_SETTING} is {text!r}; set it to whole seconds, such as 600")
+    return int(text)

@@ -1,0 +1,1 @@
+"""Experiment files: their types, units and variants, and how they are read."""

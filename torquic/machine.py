@@ -1,0 +1,91 @@
+"""What this machine has to give, and the CPUs that concurrent runs share out."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import resource
+import shutil
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from torquic import build
+
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+def cpus() -> list[int]:
+    return sorted(os.sched_getaffinity(0))
+
+
+def _cgroup_numbers(*names: str) -> Iterator[int]:
+    """The values of a limit in our control group and in those above it."""
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            inner = Path(group.lstrip("/"))
+            for folder in (inner, *inner.parents):
+                for name in names:
+                    with suppress(OSError, ValueError):
+                        yield int((_CGROUPS / controllers / folder / name).read_text())
+
+
+def memory_bytes() -> int:
+    """Memory free for a run, within any container or batch-job limit."""
+    limits = _cgroup_numbers("memory.max", "memory.limit_in_bytes")
+    return min([psutil.virtual_memory().available, *limits])
+
+
+def open_files() -> int:
+    """The hard limit, to which Shadow raises itself."""
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+
+
+def tasks() -> int:
+    """How many processes and threads may exist."""
+    limits = [int(Path("/proc/sys/kernel/pid_max").read_text()), *_cgroup_numbers("pids.max")]
+    own = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+    return min(limits if own == resource.RLIM_INFINITY else [own, *limits])
+
+
+def memory_maps() -> int:
+    return int(Path("/proc/sys/vm/max_map_count").read_text())
+
+
+def disk_bytes(path: Path) -> int:
+    """Free space where `path` is, or will be."""
+    existing = next(each for each in (path, *path.absolute().parents) if each.exists())
+    return shutil.disk_usage(existing).free
+
+
+def oom_kills() -> int:
+    """How many processes the kernel has killed for memory since it booted."""
+    with suppress(OSError):
+        if found := re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.M):
+            return int(found[1])
+    return 0
+
+
+@contextmanager
+def claim_cpus(count: int) -> Iterator[tuple[int, ...]]:
+    """Up to `count` CPUs that no other run holds; if all are held, `count` shared ones.
+
+    Shadow pins itself to the first CPUs it may use, so two runs left alone would pile onto the
+    same ones. A claim is a file lock, which ends with its process.
+    """
+    folder = build.cache_dir() / "cpus"
+    claimed: list[int] = []
+    with ExitStack() as locks:
+        for cpu in cpus():
+            if len(claimed) < count:
+                with suppress(OSError):
+                    folder.mkdir(parents=True, exist_ok=True)
+                    lock = locks.enter_context((folder / f"{socket.gethostname()}-{cpu}").open("a"))
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    claimed.append(cpu)
+        yield tuple(claimed or cpus()[:count])

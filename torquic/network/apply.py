@@ -1,0 +1,160 @@
+"""Turning a network into one run: the variant's torrc lines, the programs and the timetable."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from torquic.errors import InputError
+from torquic.experiment.model import Experiment
+from torquic.experiment.section import unknown
+from torquic.experiment.variants import Variant
+from torquic.network import torrc
+from torquic.network.layout import CONTROL_PORT, TEMPLATE, Layout, process, program, rng, role
+
+TELEMETRY = "telemetry.log"
+SCHEDULERS = {"vanilla": "Vanilla", "kistlite": "KISTLite", "kist": "KIST"}
+#: A full Ethernet packet, as TCP's 1,460-byte segments are.
+DATAGRAM_BYTES = 1472
+#: Enough for the headers; Shadow still records each packet's real length.
+PCAP_BYTES = 96
+#: Hides RDRAND from BoringSSL, which would otherwise mix it in where Shadow cannot see.
+NO_RDRAND = "~0x4000000000000000"
+
+
+@dataclass(frozen=True)
+class Programs:
+    """What a run executes."""
+
+    tor: Path
+    #: False for a tor without our patches.
+    telemetry: bool
+    generator: Path
+    oniontrace: Path | None
+    plugin: Path | None
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What the proof of run needs to know about the hosts."""
+
+    tors: list[str]
+    #: The tors that have QUIC on.
+    quic: frozenset[str]
+
+
+def apply(
+    layout: Layout,
+    experiment: Experiment,
+    variant: Variant,
+    seed: int,
+    programs: Programs,
+    tcp_controller: str,
+) -> Applied:
+    """Finish the directory and write its ``shadow.config.yaml``."""
+    tors = layout.running("tor")
+    share = variant.quic_share if variant.transport == "quic" else 0.0
+    quic = quic_hosts(tors, share, seed if experiment.network.resample else 1)
+    for host in tors:
+        lines = _common_lines(variant, programs, role(host))
+        if host in quic:
+            lines += _quic_lines(variant, tcp_controller)
+        torrc.append(layout.home(host) / "torrc", ["# The variant.", *lines, *variant.torrc])
+
+    _capture(layout, experiment.network.pcap)
+    if programs.oniontrace:
+        _trace(layout, tors, experiment.bootstrap - 1)
+    _bind(layout, programs, experiment.network.tcp_backlog)
+    layout.config["general"] |= {
+        "seed": seed,
+        "bootstrap_end_time": experiment.bootstrap,
+        "stop_time": experiment.stop_s,
+        "template_directory": TEMPLATE,
+        "progress": True,
+        "heartbeat_interval": "60 s",
+    }
+    experimental = layout.config.get("experimental") or {}
+    layout.config["experimental"] = experimental | {
+        "interface_qdisc": experiment.network.interface_queue,
+        "use_syscall_counters": False,
+        "use_object_counters": False,
+    }
+    layout.write()
+    return Applied(tors, quic)
+
+
+def quic_hosts(tors: list[str], share: float, seed: int) -> frozenset[str]:
+    """That share of each role. A host that has QUIC at one share has it at every higher one."""
+    chosen: set[str] = set()
+    for kind in ("authority", "relay", "server", "client"):
+        hosts = [host for host in tors if role(host) == kind]
+        hosts.sort(key=lambda host: rng(seed, host, "quic").random())
+        chosen.update(hosts[: int(share * len(hosts) + 0.5)])
+    return frozenset(chosen)
+
+
+def _common_lines(variant: Variant, programs: Programs, kind: str) -> list[str]:
+    # One scheduler, so that tor cannot fall back to another.
+    lines = [f"Schedulers {SCHEDULERS[variant.scheduler]}"]
+    if programs.telemetry:
+        lines += [f"LinkTelemetryFile {TELEMETRY}", f"LinkTraceCells {variant.trace_cells:d}"]
+    if not variant.uses_conflux():
+        lines.append("ConfluxEnabled 0")
+    if variant.circuit_control == "fixed" and kind == "authority":
+        lines.append("+ConsensusParams cc_alg=0")
+    return lines
+
+
+def _quic_lines(variant: Variant, tcp_controller: str) -> list[str]:
+    return [
+        "QUICLink 1",
+        f"QUICAssumePeers {variant.quic_share == 1:d}",
+        f"QUICCongestionControl {variant.controller(tcp_controller)}",
+        f"QUICHyStart {variant.uses_hystart(tcp_controller):d}",
+        f"QUICBackPressure {variant.backpressure:d}",
+        f"QUICStreamPerCircuit {variant.stream_per_circuit:d}",
+        f"QUICMaxDatagram {DATAGRAM_BYTES}",
+    ]
+
+
+def _capture(layout: Layout, pcap: int | tuple[str, ...]) -> None:
+    for host in layout.relays()[:pcap] if isinstance(pcap, int) else pcap:
+        if host not in layout.hosts:
+            raise InputError("network.pcap: " + unknown("host", host, layout.hosts))
+        options = layout.hosts[host].get("host_options") or {}
+        capture = {"pcap_enabled": True, "pcap_capture_size": PCAP_BYTES}
+        layout.hosts[host]["host_options"] = options | capture
+
+
+def _trace(layout: Layout, tors: list[str], start_s: int) -> None:
+    """oniontrace, only where ``tornettools parse`` reads it: on relays and perf clients."""
+    for host in tors:
+        events = "CIRC" if host.startswith("perfclient") else "BW"
+        if role(host) == "relay" or events == "CIRC":
+            args = ["Mode=log", f"TorControlPort={CONTROL_PORT}", "LogLevel=info"]
+            entry = process("oniontrace", [*args, f"Events={events}"], start_s)
+            layout.hosts[host]["processes"].append(entry)
+
+
+def _bind(layout: Layout, programs: Programs, tcp_backlog: bool) -> None:
+    paths = {"tor": programs.tor, "tgen": programs.generator, "oniontrace": programs.oniontrace}
+    for host in layout.hosts.values():
+        for entry in host["processes"]:
+            name = program(entry)
+            if name not in paths:
+                continue
+            entry["path"] = str(paths[name])
+            # igraph, in tgen, may load OpenBLAS, whose threads spin under Shadow.
+            added = {"OPENBLAS_NUM_THREADS": "1"} if name == "tgen" else {}
+            if name == "tor":
+                added = _tor_environment(programs, tcp_backlog)
+            entry["environment"] = (entry.get("environment") or {}) | added
+
+
+def _tor_environment(programs: Programs, tcp_backlog: bool) -> dict[str, str]:
+    environment = {"OPENSSL_ia32cap": NO_RDRAND}
+    if programs.plugin:
+        environment["LD_PRELOAD"] = str(programs.plugin)
+        if tcp_backlog:
+            environment["TORQUIC_TCP_BACKLOG"] = "1"
+    return environment

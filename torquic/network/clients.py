@@ -1,0 +1,75 @@
+"""Web, bulk and perf clients, for generated networks and for those from tornettools."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+
+from torquic.errors import InputError
+from torquic.experiment.model import Experiment
+from torquic.network import schedule, torrc
+from torquic.network.layout import CLIENT_TOR_START_S, Layout, process, rng
+
+SCHEDULE = "tgenrc.graphml"
+#: Client tors start over this many seconds, which spares the CPU of a real-time run.
+START_SPREAD_S = 4
+_FIRST_ADDRESS = IPv4Address("11.0.0.1")
+
+
+@dataclass(frozen=True)
+class Peers:
+    """Where clients may download from, as tgen's ``HOST:PORT``."""
+
+    exit: list[str]
+    onion: list[str]
+
+
+def addresses(layout: Layout) -> Iterator[str]:
+    """Public-looking addresses that no host has yet."""
+    used = {host.get("ip_addr") for host in layout.hosts.values()}
+    for offset in itertools.count():
+        address = _FIRST_ADDRESS + offset
+        if address.packed[-1] not in (0, 255) and str(address) not in used:
+            yield str(address)
+
+
+def add(
+    layout: Layout, experiment: Experiment, seed: int, peers: Peers, place: Callable[[str], int]
+) -> None:
+    """Add the workload's clients. `place` gives the graph node for a host name."""
+    workload = experiment.workload
+    lines = [*torrc.CLIENT_LINES]
+    # A used circuit is never picked again, so let it close; or else keep the first for good.
+    lines.append(f"MaxCircuitDirtiness {10 if workload.new_circuits else experiment.stop_s + 10}")
+    torrc.write(layout.conf(torrc.CLIENT), lines)
+    free = addresses(layout)
+    for kind, count in workload.counts().items():
+        taken = sum(name.startswith(f"{kind}client") for name in layout.hosts)
+        to_onion = round(count * workload.onion_share)
+        for index in range(count):
+            onion = index >= count - to_onion
+            suffix = "onionservice" if onion else "exit" if kind == "perf" else ""
+            name = f"{kind}client{taken + index + 1}{suffix}"
+            servers = peers.onion if onion else peers.exit
+            if not servers:
+                raise InputError(
+                    f"workload.onion_share: the network has no {'onion' if onion else 'exit'} "
+                    f"server for {name}; change the share, or generate a network with one"
+                )
+            schedule.write_client(
+                layout.home(name) / SCHEDULE,
+                getattr(workload, kind),
+                servers,
+                experiment.warmup + experiment.duration,
+                workload.new_circuits,
+                rng(seed, name, "schedule"),
+            )
+            tor_start_s = CLIENT_TOR_START_S + index % START_SPREAD_S
+            processes = [
+                torrc.tor(layout, name, [torrc.CLIENT], [], tor_start_s),
+                process("tgen", [SCHEDULE], experiment.bootstrap),
+            ]
+            bandwidth = experiment.network.client_bandwidth
+            layout.add_host(name, place(name), next(free), bandwidth, processes)

@@ -1,0 +1,133 @@
+"""A whole network from an experiment and a seed, with no outside data."""
+
+from __future__ import annotations
+
+import itertools
+from pathlib import Path
+
+from torquic.experiment.model import Experiment
+from torquic.network import clients, graph, keys, population, schedule, topology, torrc
+from torquic.network.layout import (
+    AUTHORITY_PREFIX,
+    CLIENT_TOR_START_S,
+    CONF_FROM_HOST,
+    DIR_PORT,
+    ONION_PORT,
+    OR_PORT,
+    SERVER_PORT,
+    Layout,
+    process,
+    rng,
+    role,
+)
+
+AUTHORITIES = 3
+AUTHORITY_BANDWIDTH = 10**9
+#: Under ``relay_limit: token-bucket``, how much faster than its BandwidthRate a relay's link is.
+INTERFACE_HEADROOM = 4
+SERVER_SCHEDULE = "tgen-server.tgenrc.graphml"
+
+
+def generate(root: Path, experiment: Experiment, seed: int) -> Layout:
+    """Write the network and its workload under `root`. A variant must still be applied."""
+    builder = _Builder(root, experiment, seed if experiment.network.resample else 1)
+    builder.add_relays()
+    peers = builder.add_servers()
+    clients.add(builder.layout, experiment, seed, peers, builder.place)
+    graph.write(builder.graph(), builder.layout, experiment.network)
+    return builder.layout
+
+
+class _Builder:
+    def __init__(self, root: Path, experiment: Experiment, seed: int) -> None:
+        config = {"general": {}, "network": {"use_shortest_path": False}, "hosts": {}}
+        self.layout = Layout(root, config)
+        self.experiment = experiment
+        self.seed = seed
+        self.free = clients.addresses(self.layout)
+        #: (site, whether ``client_loss`` applies) -> graph node
+        self.nodes: dict[tuple[str, bool], int] = {}
+
+    def place(self, host: str) -> int:
+        client = role(host) == "client"
+        site = topology.place(rng(self.seed, host, "site"), relay=not client)
+        lossy = client and self.experiment.network.client_loss > 0
+        return self.nodes.setdefault((site, lossy), len(self.nodes))
+
+    def graph(self) -> graph.Graph:
+        result = graph.Graph()
+        for (site, _), node in self.nodes.items():
+            country = topology.SITES[site].country
+            result.nodes[node] = {"label": f'"{site}"', "country_code": f'"{country}"'}
+        for a, b in itertools.combinations_with_replacement(self.nodes, 2):
+            extra = self.experiment.network.client_loss if a[1] or b[1] else 0.0
+            latency = topology.latency(a[0], b[0])
+            result.edges.append(graph.Edge(self.nodes[a], self.nodes[b], latency, 0.0, extra))
+        return result
+
+    def add_relays(self) -> None:
+        layout, network = self.layout, self.experiment.network
+        directory, weights = [], [str(torrc.BANDWIDTH_FILE_TIME)]
+        for number in range(1, AUTHORITIES + 1):
+            name = f"{AUTHORITY_PREFIX}{number}"
+            fingerprint = self._add_relay(name, AUTHORITY_BANDWIDTH, ["ExitRelay 0"])
+            v3ident = keys.authority_identity(layout.home(name), self.seed)
+            address = f"{layout.hosts[name]['ip_addr']}:{DIR_PORT}"
+            directory.append(
+                f"DirAuthority {name} v3ident={v3ident} orport={OR_PORT} {address} {fingerprint}"
+            )
+            # The least weight there is, so that authorities carry next to no circuits.
+            weights.append(f"node_id=${fingerprint} bw=1 nick={name}")
+
+        flagged: dict[str, list[str]] = {"Guard": [], "Exit": [], "HSDir": []}
+        for relay in population.relays(network.relays, network.relay_bandwidth):
+            is_exit = "exit" in relay.position
+            own = ["ExitRelay 1", "ExitPolicy accept *:*"] if is_exit else ["ExitRelay 0"]
+            link = relay.bandwidth
+            if network.relay_limit == "token-bucket":
+                own += [f"BandwidthRate {link // 8}", f"BandwidthBurst {link // 8}"]
+                link *= INTERFACE_HEADROOM
+            fingerprint = self._add_relay(relay.name, link, own)
+            weights.append(f"node_id=${fingerprint} bw={relay.bandwidth // 8000} nick={relay.name}")
+            for flag, members in flagged.items():
+                if flag == "HSDir" or flag.lower() in relay.position:
+                    members.append(fingerprint)
+
+        votes = [f"TestingDirAuthVote{flag} {','.join(each)}" for flag, each in flagged.items()]
+        torrc.write(layout.conf(torrc.COMMON), [*directory, *torrc.COMMON_LINES])
+        torrc.write(layout.conf(torrc.RELAY), torrc.RELAY_LINES)
+        torrc.write(layout.conf(torrc.AUTHORITY), [*torrc.AUTHORITY_LINES, *votes])
+        torrc.write(layout.conf(torrc.RESOLV), ["nameserver 127.0.0.1"])
+        folder, name = torrc.BANDWIDTH_FILE.split("/")
+        torrc.write(layout.home(folder) / name, weights)
+
+    def _add_relay(self, name: str, bandwidth: int, own: list[str]) -> str:
+        authority, address = role(name) == "authority", next(self.free)
+        shared = [torrc.RELAY, torrc.AUTHORITY] if authority else [torrc.RELAY]
+        own = [f"Nickname {name}", f"Address {address}", *own]
+        tor = torrc.tor(self.layout, name, shared, own, 1 if authority else 3)
+        self.layout.add_host(name, self.place(name), address, bandwidth, [tor])
+        return keys.relay_identity(self.layout.home(name), self.seed)
+
+    def add_servers(self) -> clients.Peers:
+        layout, workload = self.layout, self.experiment.workload
+        schedule.write_server(layout.conf(SERVER_SCHEDULE))
+        peers = clients.Peers([], [])
+        onions = workload.onion_services if workload.onion_share else 0
+        for index in range(workload.servers + onions):
+            onion = index >= workload.servers
+            name = f"server{index + 1}{'onionservice' if onion else 'exit'}"
+            address = next(self.free)
+            graph_path = f"{CONF_FROM_HOST}/{SERVER_SCHEDULE}"
+            processes = [process("tgen", [graph_path], self.experiment.bootstrap - 1)]
+            if onion:
+                torrc.write(layout.conf(torrc.ONION_SERVICE), torrc.ONION_SERVICE_LINES)
+                shared = [torrc.ONION_SERVICE]
+                processes.append(torrc.tor(layout, name, shared, [], CLIENT_TOR_START_S))
+                hostname = keys.onion_identity(layout.home(name), self.seed)
+                peers.onion.append(f"{hostname}:{ONION_PORT}")
+            else:
+                peers.exit.append(f"{address}:{SERVER_PORT}")
+            bandwidth = self.experiment.network.server_bandwidth
+            layout.add_host(name, self.place(name), address, bandwidth, processes)
+        return peers

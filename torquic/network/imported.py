@@ -1,0 +1,191 @@
+"""A copy of a directory from ``tornettools generate``, made ready for a paired comparison.
+
+The source is only read. The copy keeps its relays, keys, Markov clients and onion services.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+from torquic.errors import InputError
+from torquic.experiment.model import Experiment, Perf
+from torquic.network import clients, graph, keys, schedule, torrc
+from torquic.network.layout import (
+    CLIENT_TOR_START_S,
+    CONFIG,
+    ONION_PORT,
+    SERVER_PORT,
+    TEMPLATE,
+    Layout,
+    program,
+    rng,
+    role,
+    seconds,
+)
+
+#: tornettools' own mix and rhythm, and its longest timeout.
+PERF_CLIENT = Perf.model_validate(
+    {"sizes": ["50 KiB"] * 12 + ["1 MiB"] * 2 + ["5 MiB"], "interval": "1 min", "timeout": "2 min"}
+)
+
+
+def inputs(source: Path) -> list[Path]:
+    """Every file of `source` that a run depends on. Checks that it is a tornettools network."""
+    layout = Layout.read(source)
+    for part in (f"conf/{torrc.COMMON}", f"conf/{torrc.AUTHORITY}", f"{TEMPLATE}/hosts"):
+        if not (source / part).exists():
+            raise InputError(
+                f"{source}: {part} is missing; name a directory as 'tornettools generate' wrote it"
+            )
+    if not layout.relays() or "authority" not in map(role, layout.hosts):
+        raise InputError(f"{source / CONFIG}: it has no hosts named relay* or 4uthority*")
+    files = [path for part in ("conf", TEMPLATE) for path in sorted((source / part).rglob("*"))]
+    return [source / CONFIG, _graph_file(layout), *filter(Path.is_file, files)]
+
+
+def circuit_rate(layout: Layout) -> float:
+    """Circuits that all Markov clients open per second. A flow model's name gives its interval."""
+    graphs = (layout.root / TEMPLATE / "hosts").glob(f"markovclient*/{clients.SCHEDULE}")
+    named = (re.search(rb"flowmodel-([1-9]\d*)usec", path.read_bytes()) for path in graphs)
+    return sum(1e6 / int(interval[1]) for interval in named if interval)
+
+
+def adopt(source: Path, root: Path, experiment: Experiment, seed: int) -> Layout:
+    """Copy the network in `source` to `root` and add the workload. A variant must follow."""
+    original = Layout.read(source)
+    atlas = _graph_file(original)
+    for part in ("conf", TEMPLATE):
+        _copy(source / part, root / part, skip=atlas)
+    layout = Layout(root, original.config)
+    layout.config["general"].pop("data_directory", None)
+
+    _move_start_times(layout, original.bootstrap_s, experiment.bootstrap)
+    _refresh_authorities(layout, seed)
+    torrc.append(layout.conf(torrc.COMMON), torrc.QUIET)
+    torrc.append(layout.conf(torrc.RELAY), [torrc.WAIT_FOR_CONSENSUS])
+    free = clients.addresses(layout)
+    for host in layout.hosts.values():
+        host["ip_addr"] = host.get("ip_addr") or next(free)
+    peers = _peers(layout)
+    _fix_perf_schedules(layout, experiment, seed, peers)
+    if experiment.workload.load != 1:
+        for model in layout.conf("").glob("tgen.tor-flowmodel-*.graphml"):
+            _scale_circuit_rate(model, experiment.workload.load)
+
+    used = sorted({int(host["network_node_id"]) for host in layout.hosts.values()})
+    homes = [h["network_node_id"] for name, h in layout.hosts.items() if role(name) == "client"]
+    homes = homes or used
+    clients.add(
+        layout, experiment, seed, peers, lambda name: int(rng(seed, name, "site").choice(homes))
+    )
+    # Where paths are single edges, unused nodes only cost memory and start-up time.
+    direct = layout.config["network"].get("use_shortest_path") is False
+    graph.write(graph.read(atlas, set(used) if direct else None), layout, experiment.network)
+    return layout
+
+
+def _graph_file(layout: Layout) -> Path:
+    """tornettools records an absolute path, which is stale once the directory has moved."""
+    file = layout.config["network"]["graph"].get("file")
+    if not isinstance(file, dict) or not isinstance(file.get("path"), str):
+        raise InputError(f"{layout.root / CONFIG}: network.graph.file.path is missing")
+    named = layout.root / os.path.expanduser(file["path"])  # noqa: PTH111 - never raises
+    for candidate in (layout.root / "conf" / named.name, named):
+        if candidate.is_file():
+            return candidate
+    raise InputError(
+        f"{layout.root / CONFIG}: its graph {named} does not exist; "
+        f"put that file in {layout.root / 'conf'}"
+    )
+
+
+def _copy(source: Path, target: Path, skip: Path) -> None:
+    """Links are followed and modes reset, so that no later write can reach the source."""
+    target.mkdir(mode=0o700, parents=True)
+    for path in source.iterdir():
+        if path.is_dir():
+            _copy(path, target / path.name, skip)
+        elif path != skip and path.exists():
+            shutil.copyfile(path, target / path.name)
+
+
+def _move_start_times(layout: Layout, old_bootstrap_s: int, bootstrap_s: int) -> None:
+    """Follow the short bootstrap. oniontrace is added again later, where it is needed."""
+    for index, (name, host) in enumerate(layout.hosts.items()):
+        host["processes"] = [each for each in host["processes"] if program(each) != "oniontrace"]
+        for entry in host["processes"]:
+            start_s = int(seconds(entry.get("start_time", 0)))
+            if isinstance(entry.get("args"), str):
+                entry["args"] = shlex.split(entry["args"])
+            if start_s >= old_bootstrap_s:
+                start_s += bootstrap_s - old_bootstrap_s
+            elif role(name) in ("client", "server"):
+                start_s = CLIENT_TOR_START_S + index % clients.START_SPREAD_S
+            entry["start_time"] = start_s
+
+
+def _refresh_authorities(layout: Layout, seed: int) -> None:
+    """tornettools' certificates and bandwidth file are valid only in the year 2000."""
+    common = layout.conf(torrc.COMMON)
+    text = common.read_text(encoding="utf-8", errors="replace")
+    for name in layout.hosts:
+        if role(name) == "authority":
+            v3ident = keys.authority_identity(layout.home(name), seed)
+            text = re.sub(rf"( {re.escape(name)} .*v3ident=)\w+", rf"\g<1>{v3ident}", text)
+    common.write_text(text, encoding="utf-8")
+
+    weights = layout.root / TEMPLATE / "hosts" / torrc.BANDWIDTH_FILE
+    if weights.is_file():
+        lines = weights.read_text(encoding="utf-8", errors="replace").splitlines()
+        torrc.write(weights, [str(torrc.BANDWIDTH_FILE_TIME), *lines[1:]])
+
+    authority = layout.conf(torrc.AUTHORITY)
+    lines = authority.read_text(encoding="utf-8", errors="replace").splitlines()
+    kept = [line for line in lines if line.strip() != "Log info stdout"]
+    torrc.write(authority, [*kept, *torrc.FAST_VOTING])
+
+
+def _peers(layout: Layout) -> clients.Peers:
+    peers = clients.Peers([], [])
+    for name, host in layout.hosts.items():
+        if role(name) == "server":
+            hostname = layout.home(name) / "hs/hostname"
+            if hostname.is_file():
+                peers.onion.append(f"{hostname.read_text().strip()}:{ONION_PORT}")
+            else:
+                peers.exit.append(f"{host['ip_addr']}:{SERVER_PORT}")
+    return peers
+
+
+def _fix_perf_schedules(
+    layout: Layout, experiment: Experiment, seed: int, peers: clients.Peers
+) -> None:
+    """tornettools' perf clients all fire at once, and draw other sizes in every variant."""
+    for name in layout.running("tgen"):
+        servers = peers.onion if name.endswith("onionservice") else peers.exit
+        if name.startswith("perfclient") and servers:
+            span_s = experiment.warmup + experiment.duration
+            path = layout.home(name) / clients.SCHEDULE
+            schedule.write_client(path, PERF_CLIENT, servers, span_s, False, rng(seed, name))
+            for entry in layout.hosts[name]["processes"]:
+                if program(entry) == "tgen":
+                    entry["args"] = [clients.SCHEDULE]
+
+
+def _scale_circuit_rate(model: Path, load: float) -> None:
+    """Markov clients open circuits at exponential intervals; ``--load_scale`` sets that rate."""
+    ElementTree.register_namespace("", schedule.GRAPHML)
+    try:
+        tree = ElementTree.parse(model)
+        ids = [key.get("id") for key in tree.iterfind("{*}key[@attr.name='param_rate']")]
+        for data in tree.iterfind(".//{*}data"):
+            if data.get("key") in ids:
+                data.text = repr(float(data.text or "") * load)
+    except (ElementTree.ParseError, ValueError) as error:
+        raise InputError(f"conf/{model.name}: not a flow model of tornettools ({error})") from None
+    tree.write(model, encoding="utf-8", xml_declaration=True)

@@ -1,0 +1,130 @@
+"""Tor's configuration for a private network, in the files where tornettools keeps it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from torquic.engines.base import START_ALIGNMENT_S
+from torquic.network.layout import (
+    CONF_FROM_HOST,
+    CONTROL_PORT,
+    DIR_PORT,
+    ONION_PORT,
+    OR_PORT,
+    SERVER_PORT,
+    SOCKS_PORT,
+    Layout,
+    Process,
+    process,
+)
+
+COMMON = "tor.common.torrc"
+RELAY = "tor.relay.torrc"
+AUTHORITY = "tor.relay.authority.torrc"
+#: Not tornettools' client file, so that clients we add to its networks behave as on ours.
+CLIENT = "tor.client.torquic.torrc"
+ONION_SERVICE = "tor.onionservice.torrc"
+RESOLV = "shadowresolv.conf"
+BANDWIDTH_FILE = "bwauthority/v3bw"
+#: The year 2100: Tor ignores a bandwidth file that is older than three days on its clock.
+BANDWIDTH_FILE_TIME = 4102444800
+
+#: A line for every second and host, and statistics that nothing reads, cost time and memory.
+QUIET = (
+    "HeartbeatPeriod 0",
+    "TestingEnableCellStatsEvent 0",
+    "TestingEnableConnBwEvent 0",
+    "GeoIPv6File",
+)
+COMMON_LINES = (
+    "TestingTorNetwork 1",
+    "DataDirectory .",
+    "Log notice stdout",
+    "LogTimeGranularity 1",
+    "SafeLogging 0",
+    "ProtocolWarnings 1",
+    "DisableDebuggerAttachment 0",
+    "NumCPUs 1",
+    f"ControlPort {CONTROL_PORT}",
+    "GeoIPFile",
+    "CircuitPriorityHalflife 30",
+    *QUIET,
+)
+#: Retry delays grow with each failure, so a relay that asked before the first consensus
+#: existed could run for minutes without one.
+WAIT_FOR_CONSENSUS = f"TestingServerConsensusDownloadInitialDelay {START_ALIGNMENT_S - 1}"
+RELAY_LINES = (
+    WAIT_FOR_CONSENSUS,
+    f"ORPort {OR_PORT} IPv4Only",
+    "SocksPort 0",
+    "AssumeReachable 1",
+    "ContactInfo none",
+    f"ServerDNSResolvConfFile {CONF_FROM_HOST}/{RESOLV}",
+    "ServerDNSDetectHijacking 0",
+    "ServerDNSTestAddresses",
+    "DirReqStatistics 0",
+    "PaddingStatistics 0",
+    "HiddenServiceStatistics 0",
+    "ExtraInfoStatistics 0",
+    # One simulated client builds circuits at a rate that a live relay would take for an attack.
+    "DoSCircuitCreationEnabled 0",
+    "DoSConnectionEnabled 0",
+)
+#: The first consensus comes after 20 s instead of five minutes. Later votes keep Tor's five
+#: minutes; their delays fit into 20 s because in real time the second may follow that soon.
+FAST_VOTING = (
+    f"TestingV3AuthInitialVotingInterval {START_ALIGNMENT_S}",
+    "TestingV3AuthInitialVoteDelay 4",
+    "TestingV3AuthInitialDistDelay 4",
+    "V3AuthVoteDelay 8",
+    "V3AuthDistDelay 8",
+)
+AUTHORITY_LINES = (
+    "AuthoritativeDirectory 1",
+    "V3AuthoritativeDirectory 1",
+    f"DirPort {DIR_PORT}",
+    f"V3BandwidthsFile ../{BANDWIDTH_FILE}",
+    "TestingDirAuthVoteGuardIsStrict 1",
+    "TestingDirAuthVoteExitIsStrict 1",
+    "TestingDirAuthVoteHSDirIsStrict 1",
+    # As on the live network; Tor's built-in value is 2 ms.
+    "ConsensusParams KISTSchedRunInterval=3",
+    *FAST_VOTING,
+)
+_USER = (
+    "ClientOnly 1",
+    # A few clients stand for many, so each spreads its circuits over all guards.
+    "UseEntryGuards 0",
+)
+CLIENT_LINES = (*_USER, f"SocksPort {SOCKS_PORT}")
+ONION_SERVICE_LINES = (
+    *_USER,
+    "SocksPort 0",
+    "HiddenServiceDir hs",
+    f"HiddenServicePort {ONION_PORT} 127.0.0.1:{SERVER_PORT}",
+)
+
+
+def write(path: Path, lines: Iterable[str]) -> None:
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def append(path: Path, lines: Iterable[str]) -> None:
+    """Add lines, which override any earlier single-valued option of the same name."""
+    with path.open("a", encoding="utf-8") as out:
+        out.write("".join(f"\n{line}" for line in lines) + "\n")
+
+
+def include(name: str) -> str:
+    return f"%include {CONF_FROM_HOST}/{name}"
+
+
+def tor(
+    layout: Layout, host: str, shared: Iterable[str], own: Iterable[str], start_s: int
+) -> Process:
+    """Configure a host's tor from `shared` files and its `own` lines, and return the process."""
+    home = layout.home(host)
+    write(home / "torrc-defaults", [*map(include, (COMMON, *shared)), *own])
+    write(home / "torrc", [])
+    return process("tor", ["--defaults-torrc", "torrc-defaults", "-f", "torrc"], start_s)

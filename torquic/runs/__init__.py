@@ -1,0 +1,1 @@
+"""Carrying out an experiment: planning its runs, running each, and proving what it ran."""

@@ -1,0 +1,133 @@
+"""Runs side by side, scheduled by Snakemake on this machine or on Slurm."""
+
+from __future__ import annotations
+
+import json
+import math
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from torquic import children, machine
+from torquic.engines.base import Engine, tail
+from torquic.errors import InputError, PrerequisiteError
+from torquic.runs import manifest, preflight
+from torquic.runs.plan import Run
+from torquic.runs.worker import PROGRESS
+
+FOLDER = ".campaign"
+#: Requests exceed the estimates by these factors: a job that outgrows its request is killed.
+MEMORY_MARGIN = 1.3
+TIME_MARGIN = 4
+WORKER_MEMORY_MB = 300
+MIN_MINUTES = 15
+#: Snakemake needs a moment to cancel its jobs.
+CANCEL_S = 30
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How runs are to share machines."""
+
+    jobs: int = 1
+    #: Shadow's threads in each run; None leaves the choice to us.
+    workers: int | None = None
+    slurm: bool = False
+    compress: bool = False
+
+    @property
+    def concurrent(self) -> bool:
+        return self.jobs > 1 or self.slurm
+
+
+def check(schedule: Schedule, engine: Engine) -> None:
+    if not schedule.concurrent:
+        return
+    if engine.real_time:
+        raise InputError(
+            f"runs of the {engine.name} engine would disturb each other's timing; "
+            "drop --jobs and --slurm"
+        )
+    for module in ["snakemake", "snakemake_executor_plugin_slurm"][: 1 + schedule.slurm]:
+        if find_spec(module) is None:
+            package = module.replace("_", "-")
+            raise PrerequisiteError(f"--jobs and --slurm need {package}: pip install {package}")
+    if schedule.slurm and not shutil.which("sbatch"):
+        raise PrerequisiteError("--slurm: sbatch is not on PATH; run this on a login node")
+
+
+def run_all(
+    runs: list[Run],
+    engine: Engine,
+    out: Path,
+    schedule: Schedule,
+    workers: int,
+    progress: Callable[[Run, float], None],
+    finished: Callable[[Run], None],
+) -> str:
+    """Carry out `runs`, and return the end of Snakemake's log for those that leave no manifest."""
+    folder = out.absolute() / FOLDER
+    shutil.rmtree(folder / "done", ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    command = _command(_write_config(runs, engine, folder, schedule, workers), schedule)
+    log, waiting = folder / "snakemake.log", list(runs)
+    with (
+        log.open("ab") as output,
+        children.started(command, folder, output, grace_s=CANCEL_S) as process,
+    ):
+        while process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1 + len(waiting) / 200)
+            for run in list(waiting):
+                if (out / run.path / manifest.NAME).exists():
+                    waiting.remove(run)
+                    finished(run)
+                else:
+                    with suppress(OSError, ValueError):
+                        progress(run, float((out / run.path / PROGRESS).read_text()))
+    errors = [line for line in tail(log, 200) if line.lower().startswith(("error: ", "sbatch"))]
+    return f"See {log}:" + "".join(f"\n    {line}" for line in errors[-3:] or tail(log, 8))
+
+
+def _write_config(
+    runs: list[Run], engine: Engine, folder: Path, schedule: Schedule, workers: int
+) -> Path:
+    path, jobs = folder / "campaign.json", []
+    ceiling_mb = math.inf if schedule.slurm else machine.memory_bytes() / 1e6
+    for run in runs:
+        estimate = preflight.estimate(run)
+        memory_mb = estimate.memory_bytes * MEMORY_MARGIN / 1e6 + WORKER_MEMORY_MB
+        minutes = MIN_MINUTES + round(estimate.cpu_s * TIME_MARGIN / 60 / math.sqrt(workers))
+        jobs.append(
+            {"path": run.path, "mem_mb": int(min(memory_mb, ceiling_mb)), "minutes": minutes}
+        )
+    config = {
+        "out": str(folder.parent),
+        "engine": engine.name,
+        "workers": workers,
+        "compress": schedule.compress,
+        "worker": [sys.executable, "-m", "torquic.runs.worker", str(path)],
+        "runs": jobs,
+    }
+    manifest.write_whole(path, json.dumps(config, indent=2))
+    return path
+
+
+def _command(config: Path, schedule: Schedule) -> list[str]:
+    command = [sys.executable, "-m", "snakemake", "--snakefile"]
+    command += [str(Path(__file__).with_name("Snakefile")), "--configfile", config.name]
+    # We hold our own lock on the results, which unlike Snakemake's ends with a killed process.
+    command += ["--keep-going", "--nolock", "--rerun-incomplete", "--scheduler", "greedy"]
+    if schedule.slurm:
+        return [*command, "--executor", "slurm", "--jobs", str(schedule.jobs)]
+    return [
+        *command,
+        *("--cores", str(len(machine.cpus()))),
+        *("--default-resources", "runs=1"),
+        *("--resources", f"runs={schedule.jobs}", f"mem_mb={machine.memory_bytes() // 10**6}"),
+    ]

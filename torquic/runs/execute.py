@@ -1,0 +1,143 @@
+"""One run, from an empty directory to its manifest."""
+
+from __future__ import annotations
+
+import lzma
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from torquic import __version__, machine, tools
+from torquic.engines.base import Engine, Job, Progress
+from torquic.errors import RunError
+from torquic.network.apply import TELEMETRY, Programs
+from torquic.network.layout import CONFIG, DATA, TEMPLATE, role
+from torquic.runs import health, manifest
+from torquic.runs.plan import Run
+from torquic.runs.prepare import Prepared, prepare
+from torquic.runs.proof import prove
+
+
+def execute(
+    run: Run, engine: Engine, out: Path, workers: int, compress: bool, progress: Progress
+) -> dict[str, Any]:
+    """Carry out a run and return its manifest. A run that fails has one too."""
+    prepared = prepare(run, engine, out)
+    record = _describe(prepared, engine)
+    try:
+        with machine.claim_cpus(workers) as cpus:
+            _run(prepared, engine, cpus, progress, record)
+        record["status"] = "invalid" if record["problems"] else "complete"
+    except RunError as error:
+        record["problems"].append(str(error))
+    if compress and record["status"] == "complete":
+        _compress(prepared.layout.root)
+    manifest.write(prepared.layout.root, record)
+    return record
+
+
+def binaries(programs: Programs) -> dict[str, Path]:
+    """Every file of code that a run's processes load and that we choose."""
+    library = programs.tor.with_name("libtorquic_link.so")
+    found = {
+        "tor": programs.tor,
+        "quic_link": library if library.is_file() else None,
+        "generator": programs.generator,
+        "oniontrace": programs.oniontrace,
+        "plugin": programs.plugin,
+    }
+    return {name: path for name, path in found.items() if path}
+
+
+def _describe(prepared: Prepared, engine: Engine) -> dict[str, Any]:
+    """The manifest as far as it is known beforehand, with every later key in its place."""
+    run, root, programs = prepared.run, prepared.layout.root, prepared.programs
+    hashes = {name: manifest.sha256(path) for name, path in binaries(programs).items()}
+    hashes["config"] = manifest.sha256(root / CONFIG)
+    hashes["network"] = manifest.sha256(*manifest.files(root / "conf", root / TEMPLATE))
+    return {
+        "status": "failed",
+        "problems": [],
+        "warnings": [],
+        "engine": engine.name,
+        "seed": run.seed,
+        "variant": run.name,
+        "variant_settings": run.variant.written(),
+        "sweep": run.sweep,
+        "tcp_controller": prepared.tcp_controller,
+        "link_controller": run.variant.controller(prepared.tcp_controller),
+        "generator": programs.generator.name,
+        "versions": {"torquic": __version__, "tor": tools.version(programs.tor)},
+        "hashes": hashes,
+        "hosts": len(prepared.layout.hosts),
+        "epoch_s": None,
+        "measure_start_s": run.experiment.measure_start_s,
+        "measure_end_s": run.experiment.stop_s,
+        "wall_s": None,
+        "cpu_s": None,
+        "peak_memory_bytes": None,
+        "fidelity": {},
+        "downloads": None,
+        "telemetry": programs.telemetry,
+        "plugin_active": False,
+        "quic_cell_share": None,
+        "relays": {},
+    }
+
+
+def _run(
+    prepared: Prepared,
+    engine: Engine,
+    cpus: tuple[int, ...],
+    progress: Progress,
+    record: dict[str, Any],
+) -> None:
+    bootstrap = health.Bootstrap(prepared)
+
+    def watch(reached_s: float) -> None:
+        progress(reached_s)
+        bootstrap.check(reached_s)
+
+    outcome = engine.run(Job(prepared.layout.root, prepared.tcp_controller, cpus), watch)
+    record |= {
+        "epoch_s": outcome.epoch_s,
+        "wall_s": round(outcome.wall_s, 2),
+        "cpu_s": round(outcome.cpu_s, 2),
+        "peak_memory_bytes": outcome.peak_memory_bytes,
+        "fidelity": dict(outcome.fidelity),
+    }
+    record["versions"] |= _logged_versions(prepared) | dict(outcome.versions)
+    record["hashes"] |= {name: manifest.sha256(path) for name, path in outcome.binaries.items()}
+    watch(prepared.run.experiment.stop_s)
+
+    proof = prove(prepared, outcome.epoch_s)
+    record["plugin_active"] = proof.plugin_active
+    record["quic_cell_share"] = proof.quic_cell_share
+    record["relays"] = proof.relays
+    record["problems"] += [*outcome.problems, *proof.problems]
+    record["warnings"] += [*outcome.warnings, *bootstrap.warnings, *proof.warnings]
+    record["downloads"], warnings = health.downloads(prepared, outcome.epoch_s)
+    record["warnings"] += warnings
+
+
+def _logged_versions(prepared: Prepared) -> dict[str, str]:
+    """tgen and oniontrace have no ``--version``, but each names its version as it starts."""
+    layout, versions = prepared.layout, {}
+    for name, kind in (("tgen", "server"), ("oniontrace", "relay")):
+        for host in [host for host in layout.hosts if role(host) == kind][:1]:
+            first = next(health.output(layout, host, f"{name}.*.stdout"), b"")
+            if found := re.search(rf"Initializing {name} v(\S+)".encode(), first, re.I):
+                versions[name] = found[1].decode(errors="replace")
+    return versions
+
+
+def _compress(root: Path) -> None:
+    """xz the logs, which the analysis reads either way, and drop tor's directory caches."""
+    for path in manifest.files(root / DATA / "hosts"):
+        if path.name.startswith("cached-") or path.parent.name == "diff-cache":
+            path.unlink()
+        elif path.name == TELEMETRY or path.suffix == ".stdout":
+            with path.open("rb") as plain, lzma.open(f"{path}.xz", "wb", preset=1) as packed:
+                shutil.copyfileobj(plain, packed)
+            path.unlink()

@@ -1,0 +1,107 @@
+"""Whether the Tor network came up and carried downloads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from torquic.engines.base import last_lines
+from torquic.errors import RunError
+from torquic.network.layout import DATA, Layout, role
+from torquic.runs.prepare import Prepared
+
+#: How long after the bootstrap period, at most, a slow tor is waited for.
+GRACE_S = 30
+#: A run goes on, with a warning, if no more than this share of its tors is late.
+LATE_SHARE = 0.02
+#: More failed downloads than this share earn a warning.
+FAILURE_SHARE = 0.02
+
+_DOWNLOAD = re.compile(rb"\S+ \S+ (\d+\.\d+) .*?\[stream-(success|error)\]")
+
+
+def home(layout: Layout, host: str) -> Path:
+    """A host's working directory during and after the run."""
+    return layout.root / DATA / "hosts" / host
+
+
+def output(layout: Layout, host: str, pattern: str) -> Iterator[bytes]:
+    """The lines of a host's files that match a pattern."""
+    for log in sorted(home(layout, host).glob(pattern)):
+        with log.open("rb") as lines:
+            yield from lines
+
+
+def consensus(layout: Layout) -> str:
+    """The latest consensus that any authority holds; empty if there is none."""
+    authorities = (host for host in layout.hosts if role(host) == "authority")
+    texts = (b"".join(output(layout, host, "cached-microdesc-consensus")) for host in authorities)
+    return next(filter(None, texts), b"").decode(errors="replace")
+
+
+class Bootstrap:
+    """Ends a run early, rather than after hours of silence, if its network never came up."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        self.prepared = prepared
+        experiment = prepared.run.experiment
+        self.deadline_s = experiment.bootstrap + min(GRACE_S, experiment.warmup)
+        self.checked = False
+        self.warnings: list[str] = []
+
+    def check(self, reached_s: float) -> None:
+        if self.checked or reached_s < self.deadline_s:
+            return
+        self.checked = True
+        layout, tors = self.prepared.layout, self.prepared.applied.tors
+        listed = set(re.findall(r"^r (\S+)", consensus(layout), re.M))
+        if not listed:
+            authority = next(host for host in tors if role(host) == "authority")
+            raise self._failure("the authorities made no consensus", authority)
+        relays = layout.relays()
+        self._judge([host for host in relays if host not in listed], relays, "in the consensus")
+        self._judge([host for host in tors if not self._ready(host)], tors, "bootstrapped")
+
+    def _ready(self, host: str) -> bool:
+        """Only a client must have built a circuit; a relay needs just the consensus."""
+        layout = self.prepared.layout
+        if role(host) in ("authority", "relay"):
+            return any(home(layout, host).glob("cached-*consensus"))
+        return any(b"Bootstrapped 100%" in line for line in output(layout, host, "*.stdout"))
+
+    def _judge(self, late: list[str], hosts: list[str], state: str) -> None:
+        what = f"{len(late)} of {len(hosts)} tors were not {state}"
+        if len(late) > LATE_SHARE * len(hosts):
+            raise self._failure(what, late[0])
+        if late:
+            self.warnings.append(f"{what} after {self.deadline_s} s: {', '.join(late[:5])}")
+
+    def _failure(self, what: str, host: str) -> RunError:
+        lines = last_lines(self.prepared.layout.root, host, self.prepared.programs.tor.name)
+        return RunError(
+            f"the network did not bootstrap: {what} after {self.deadline_s} s. Check the "
+            f"variant's torrc lines, or raise 'bootstrap'. Last lines of tor on {host}:\n{lines}"
+        )
+
+
+def downloads(prepared: Prepared, epoch_s: float) -> tuple[dict[str, int], list[str]]:
+    """Downloads that ended in the measured period, and warnings. None at all is a failure."""
+    experiment, layout = prepared.run.experiment, prepared.layout
+    counts = {"success": 0, "error": 0}
+    for host in layout.hosts:
+        if role(host) == "client":
+            for line in output(layout, host, "tgen.*.stdout"):
+                ended = _DOWNLOAD.match(line) if b"[stream-" in line else None
+                if ended and float(ended[1]) - epoch_s >= experiment.measure_start_s:
+                    counts[ended[2].decode()] += 1
+    complete, failed = counts["success"], counts["error"]
+    if not complete:
+        raise RunError(
+            f"no download finished in the {experiment.duration} measured seconds "
+            f"({failed} failed). Raise 'duration' or lower the load; if downloads fail, "
+            f"see the clients' logs in {layout.root / DATA / 'hosts'}."
+        )
+    many = failed >= FAILURE_SHARE * (complete + failed)
+    warnings = [f"{failed} of {complete + failed} downloads failed"] if many else []
+    return {"complete": complete, "failed": failed}, warnings

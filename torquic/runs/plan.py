@@ -1,0 +1,68 @@
+"""The runs of a study: every variant, at every point of the sweep, with every seed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from torquic.engines.base import Engine
+from torquic.errors import InputError
+from torquic.experiment.load import Study, SweepValue
+from torquic.experiment.model import Experiment
+from torquic.experiment.variants import Variant
+
+MAX_RUNS = 100_000
+
+
+@dataclass(frozen=True)
+class Run:
+    experiment: Experiment
+    sweep: dict[str, SweepValue]
+    name: str
+    seed: int
+
+    @property
+    def variant(self) -> Variant:
+        return self.experiment.variants[self.name]
+
+    @property
+    def path(self) -> str:
+        """Its directory under OUT."""
+        point = ",".join(f"{key}={_text(value)}" for key, value in self.sweep.items())
+        return "/".join(filter(None, (self.name, point, f"seed-{self.seed}")))
+
+    def tcp_controller(self, engine: Engine) -> str:
+        return self.experiment.network.tcp_controller or engine.tcp_controllers[0]
+
+
+def _text(value: SweepValue) -> str:
+    return str(value).lower().removesuffix(".0")
+
+
+def runs(study: Study) -> list[Run]:
+    """Seed by seed, so that an interrupted study still holds whole comparisons."""
+    first = study.points[0].experiment
+    count = first.seeds * len(study.points) * len(first.variants)
+    if count > MAX_RUNS:
+        raise InputError(f"that makes {count} runs; use fewer seeds or sweep values")
+    return [
+        Run(point.experiment, point.sweep, name, seed)
+        for seed in range(1, first.seeds + 1)
+        for point in study.points
+        for name in point.experiment.variants
+    ]
+
+
+def check_engine(study: Study, engine: Engine) -> None:
+    """Refuse what the engine would silently ignore."""
+    for point in study.points:
+        network = point.experiment.network
+        if network.jitter and not engine.models_jitter:
+            raise InputError(
+                f"network.jitter: the {engine.name} engine does not model jitter; "
+                "use --engine kernel or remove the key"
+            )
+        if network.tcp_controller not in (None, *engine.tcp_controllers):
+            raise InputError(
+                f"network.tcp_controller: the {engine.name} engine has only "
+                f"{', '.join(engine.tcp_controllers)}; remove the key or choose another --engine"
+            )

@@ -1,0 +1,271 @@
+"""What a run will need, predicted without generating it, and whether this machine has it.
+
+The model is linear in processes, simulated time and bytes relayed. docs/scale.md sets it
+against measured runs.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from torquic import machine, tools
+from torquic.errors import PrerequisiteError
+from torquic.experiment.model import Experiment, Tornettools
+from torquic.network import imported
+from torquic.network.generate import AUTHORITIES
+from torquic.network.layout import Layout, role
+from torquic.runs.plan import Run
+
+MIB = 2**20
+HOPS = 3
+
+# The network and users that tornettools makes at full scale, from the data of May 2024.
+LIVE_RELAYS = 7186
+LIVE_EXIT_USERS = 752_400
+LIVE_ONION_USERS = 39_600
+LIVE_RELAY_BANDWIDTH = 111e6
+#: tornettools runs at least this many Markov clients, if there are that many users.
+MIN_MARKOV_CLIENTS = 100
+#: Circuits that one tornettools user opens in a second, and what each downloads on average.
+USER_CIRCUIT_RATE = 2 / 600
+CIRCUIT_BYTES = 4e6
+#: What a download achieves on a network that is not full, and how full a network can get.
+DOWNLOAD_BYTES_PER_S = 400_000
+DOWNLOAD_SETUP_S = 1.5
+FULL = 0.75
+
+# Memory.
+BASE_BYTES = 60 * MIB
+RELAY_BYTES = 4.5 * MIB
+CLIENT_BYTES = 4.5 * MIB
+SERVER_BYTES = 2 * MIB
+TRACER_BYTES = 0.7 * MIB
+#: Every tor holds a directory entry for every relay.
+DIRECTORY_BYTES = 4000
+#: Queues and socket buffers hold about this many seconds of what relays write.
+BUFFERED_S = 4.0
+QUIC_TOR_BYTES = 1.0 * MIB
+
+# CPU seconds.
+TOR_START_CPU_S = 0.5
+TOR_IDLE_CPU_S = 0.001
+CPU_S_PER_MB = {"tcp": 0.135, "quic": 0.25}
+
+FILES_PER_PROCESS = 5.4
+BASE_FILES = 50
+MAPS_PER_PROCESS = 3
+TASKS_PER_TOR = 3
+
+HOST_DISK_BYTES = 100_000
+DIRECTORY_DISK_BYTES = 1500
+LOG_BYTES_PER_HOST_S = 300
+LOG_BYTES_PER_MB = 6000
+PCAP_SHARE = 0.35
+
+
+@dataclass(frozen=True)
+class Census:
+    """A network's size, and the bytes that its relays write each second."""
+
+    relays: int
+    clients: int
+    perf_clients: int
+    servers: int
+    onion_services: int
+    capacity: float
+    demand: float
+
+    @property
+    def hosts(self) -> int:
+        return self.relays + self.clients + self.servers
+
+    @property
+    def tors(self) -> int:
+        return self.relays + self.clients + self.onion_services
+
+    @property
+    def traffic(self) -> float:
+        return min(self.demand, FULL * self.capacity)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    hosts: int
+    processes: int
+    tasks: int
+    open_files: int
+    memory_bytes: int
+    disk_bytes: int
+    cpu_s: float
+
+
+def census(experiment: Experiment) -> Census:
+    network, workload = experiment.network, experiment.workload
+    if network.directory:
+        base = _directory_census(network.directory)
+    elif network.tornettools:
+        base = _tornettools_census(network.tornettools)
+    else:
+        onions = workload.onion_services if workload.onion_share else 0
+        capacity = network.relays * network.relay_bandwidth / 8
+        relays = network.relays + AUTHORITIES
+        base = Census(relays, 0, 0, workload.servers + onions, onions, capacity, 0)
+    counts, web, perf = workload.counts(), workload.web, workload.perf
+    cycle_s = (web.think_min + web.think_max) / 2 + DOWNLOAD_SETUP_S
+    downloaded = (
+        counts["web"] * web.size / (cycle_s + web.size / DOWNLOAD_BYTES_PER_S)
+        + counts["bulk"] * min(DOWNLOAD_BYTES_PER_S, network.client_bandwidth / 8)
+        + counts["perf"] * sum(perf.sizes) / len(perf.sizes) / perf.interval
+    )
+    return Census(
+        base.relays,
+        base.clients + sum(counts.values()),
+        base.perf_clients + counts["perf"],
+        base.servers,
+        base.onion_services,
+        base.capacity,
+        base.demand * workload.load + downloaded * HOPS * (1 + workload.onion_share),
+    )
+
+
+@cache
+def _directory_census(source: Path) -> Census:
+    layout = Layout.read(source)
+    roles = [role(host) for host in layout.hosts]
+    perf = sum(host.startswith("perfclient") for host in layout.hosts)
+    return Census(
+        relays=roles.count("relay") + roles.count("authority"),
+        clients=roles.count("client"),
+        perf_clients=perf,
+        servers=roles.count("server"),
+        onion_services=sum(role(host) == "server" for host in layout.running("tor")),
+        capacity=sum(map(layout.bandwidth, layout.relays())) / 8,
+        demand=imported.circuit_rate(layout) * CIRCUIT_BYTES * HOPS + _perf_demand(perf),
+    )
+
+
+def _tornettools_census(settings: Tornettools) -> Census:
+    exit_users = LIVE_EXIT_USERS * settings.scale * settings.exit_user_scale
+    onion_users = LIVE_ONION_USERS * settings.scale * settings.onion_user_scale
+    exits, onions = (
+        round(max(users * settings.process_scale, min(users, MIN_MARKOV_CLIENTS)))
+        for users in (exit_users, onion_users)
+    )
+    relays = round(LIVE_RELAYS * settings.scale)
+    perf = settings.perf_clients + settings.onion_perf_clients
+    circuits = (exit_users + 2 * onion_users) * USER_CIRCUIT_RATE
+    return Census(
+        relays=relays + max(3, round(10 * settings.scale)),
+        clients=exits + onions + perf,
+        perf_clients=perf,
+        servers=math.ceil(exits / 10) + math.ceil(onions / 10),
+        onion_services=math.ceil(onions / 10),
+        capacity=relays * LIVE_RELAY_BANDWIDTH / 8,
+        demand=circuits * CIRCUIT_BYTES * HOPS + _perf_demand(perf),
+    )
+
+
+def _perf_demand(clients: int) -> float:
+    perf = imported.PERF_CLIENT
+    return clients * HOPS * sum(perf.sizes) / len(perf.sizes) / perf.interval
+
+
+def estimate(run: Run) -> Estimate:
+    experiment, variant = run.experiment, run.variant
+    size = census(experiment)
+    traced = experiment.network.oniontrace and tools.find("oniontrace") is not None
+    tracers = size.relays - AUTHORITIES + size.perf_clients if traced else 0
+    processes = size.tors + size.clients + size.servers + tracers
+    quic = variant.quic_share if variant.transport == "quic" else 0.0
+    relayed_mb = size.traffic * (experiment.warmup + experiment.duration) / 1e6
+    pcap = experiment.network.pcap
+    captured = min(1, 2 * (pcap if isinstance(pcap, int) else len(pcap)) / size.relays)
+    memory = (
+        BASE_BYTES
+        + size.relays * RELAY_BYTES
+        + (size.clients + size.onion_services) * CLIENT_BYTES
+        + size.servers * SERVER_BYTES
+        + tracers * TRACER_BYTES
+        + size.tors * (size.relays * DIRECTORY_BYTES + quic * QUIC_TOR_BYTES)
+        + size.traffic * BUFFERED_S
+    )
+    disk = (
+        size.hosts * (HOST_DISK_BYTES + LOG_BYTES_PER_HOST_S * experiment.stop_s)
+        + size.tors * size.relays * DIRECTORY_DISK_BYTES
+        + relayed_mb * (LOG_BYTES_PER_MB + captured * PCAP_SHARE * 1e6)
+    )
+    per_mb = quic * CPU_S_PER_MB["quic"] + (1 - quic) * CPU_S_PER_MB["tcp"]
+    return Estimate(
+        hosts=size.hosts,
+        processes=processes,
+        tasks=processes + size.tors * (TASKS_PER_TOR - 1),
+        open_files=round(BASE_FILES + processes * FILES_PER_PROCESS),
+        memory_bytes=round(memory),
+        disk_bytes=round(disk),
+        cpu_s=size.tors * (TOR_START_CPU_S + TOR_IDLE_CPU_S * experiment.stop_s)
+        + relayed_mb * per_mb,
+    )
+
+
+def gib(size: float) -> str:
+    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / MIB:,.0f} MiB"
+
+
+def check(estimates: list[Estimate], out: Path, local: bool) -> None:
+    """Refuse runs that cannot fit. Only the disk is ours to judge if they run elsewhere."""
+    refusals = []
+    disk, free = sum(each.disk_bytes for each in estimates), machine.disk_bytes(out)
+    if disk > free:
+        refusals.append(
+            f"disk: the runs need about {gib(disk)}, and {gib(free)} is free at {out}. "
+            "Choose another --out, or run fewer seeds at a time with --compress."
+        )
+    if local and estimates:
+        refusals += _local_refusals(estimates)
+    if refusals:
+        listed = "".join(f"\n  - {refusal}" for refusal in refusals)
+        raise PrerequisiteError(
+            f"this experiment does not fit on this machine:{listed}\n"
+            "These are estimates; --no-preflight runs it anyway."
+        )
+
+
+def _local_refusals(estimates: list[Estimate]) -> list[str]:
+    refusals = []
+    memory = max(each.memory_bytes for each in estimates)
+    largest = max(estimates, key=lambda each: each.processes)
+    if memory > (available := machine.memory_bytes()):
+        refusals.append(
+            f"memory: a run needs about {gib(memory)}, and {gib(available)} is available. "
+            "Use a smaller network or load, a larger machine, or --slurm."
+        )
+    counted = (
+        (
+            "open files",
+            largest.open_files,
+            machine.open_files(),
+            "'ulimit -Hn' (nofile in /etc/security/limits.conf)",
+        ),
+        (
+            "processes and threads",
+            largest.tasks,
+            machine.tasks(),
+            "'ulimit -u', the sysctl kernel.pid_max and systemd's TasksMax",
+        ),
+        (
+            "memory maps",
+            largest.processes * MAPS_PER_PROCESS,
+            machine.memory_maps(),
+            "the sysctl vm.max_map_count",
+        ),
+    )
+    for what, needed, limit, knob in counted:
+        if needed > limit:
+            refusals.append(
+                f"{what}: a run needs about {needed:,}, and the limit is {limit:,}. Raise {knob}, "
+                "or need fewer with --set network.oniontrace=false."
+            )
+    return refusals
