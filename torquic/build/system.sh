@@ -26,7 +26,7 @@ need() {
     package=$1 what=$2
     shift 2
     "$@" >/dev/null 2>&1 && return
-    case "$packages " in *" $package "*) return ;; esac
+    case "$packages " in *" $package "*) return 0 ;; esac
     packages="$packages $package"
     absent="${absent:+$absent, }$what"
 }
