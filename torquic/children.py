@@ -45,13 +45,14 @@ def started(
     command: Sequence[str],
     cwd: Path,
     stdout: IO[bytes],
-    stderr: int = subprocess.STDOUT,
+    terminal: int | None = None,
     cpus: Sequence[int] = (),
     grace_s: float = 0,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A process whose whole tree ends with the ``with`` block, and which dies if we are killed.
 
-    With `grace_s` it is first interrupted, and has that long to end by itself.
+    `terminal` becomes its stdin and stderr. With `grace_s` it is first interrupted, and has
+    that long to end by itself.
     """
     libc = ctypes.CDLL(None)
 
@@ -63,9 +64,9 @@ def started(
     process = subprocess.Popen(
         command,
         cwd=cwd,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.DEVNULL if terminal is None else terminal,
         stdout=stdout,
-        stderr=stderr,
+        stderr=subprocess.STDOUT if terminal is None else terminal,
         start_new_session=True,
         preexec_fn=confine,
     )

@@ -30,7 +30,7 @@ def find(name: str) -> Path | None:
     """
     override = os.environ.get(setting(name))
     if override:
-        found = shutil.which(os.path.expanduser(override))
+        found = shutil.which(os.path.expanduser(override))  # noqa: PTH111 - never raises
     else:
         found = shutil.which(name) or shutil.which(name, path=Path.home() / ".local/bin")
     return Path(found).absolute() if found else None

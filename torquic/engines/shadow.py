@@ -7,6 +7,7 @@ import pty
 import re
 import select
 import subprocess
+import termios
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ import psutil
 from torquic import children, machine, tools
 from torquic.engines.base import Engine, Job, Outcome, Progress, last_lines, tail
 from torquic.errors import InputError, RunError
-from torquic.network.layout import CONFIG
+from torquic.network.layout import CONFIG, TEMPLATE
 
 #: Shadow's clock starts on 2000-01-01.
 EPOCH_S = 946_684_800
@@ -24,13 +25,15 @@ OLDEST_VERSION = (3, 3)
 LOG = "shadow.log"
 #: Real seconds for which simulated time may stand still.
 STALL_SETTING = "TORQUIC_STALL_SECONDS"
-DEFAULT_STALL_S = 300
+DEFAULT_STALL_S = 120
+#: Many tors may start, and make their keys, in one simulated instant.
+STALL_S_PER_HOST = 1
 #: Memory is sampled rarely enough to take about this share of one CPU.
 SAMPLING_SHARE = 0.01
 
 _CLOCK = re.compile(rb"simulated: (\d+):(\d+):(\d+\.\d+)/")
 _DEATH = re.compile(
-    r"process '(?P<host>.+)\.(?P<program>[^.]+)\.\d+' exited with status (?P<status>.+?); expected"
+    r"process '(?P<host>[^.]+)\.(?P<program>.+)\.\d+' exited with status (?P<status>.+?); expected"
 )
 
 
@@ -77,7 +80,7 @@ class _Simulation:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.directory = job.directory
-        self.stall_s = _stall_seconds()
+        self.stall_s = _stall_seconds(job.directory)
         self.oom_kills = machine.oom_kills()
         self.cpu_s = 0.0
         self.peak_memory_bytes = 0
@@ -91,6 +94,7 @@ class _Simulation:
             # Shadow reports its clock every second only to a terminal.
             self.terminal, theirs = pty.openpty()
             stack.callback(os.close, self.terminal)
+            termios.tcsetwinsize(theirs, (24, 200))
             log = stack.enter_context((self.directory / LOG).open("wb"))
             with os.fdopen(theirs, "wb"):
                 started = children.started(command, self.directory, log, theirs, self.job.cpus)
@@ -185,8 +189,9 @@ class _Simulation:
         self.next_sample = time.monotonic() + (time.thread_time() - began) / SAMPLING_SHARE
 
 
-def _stall_seconds() -> float:
-    text = os.environ.get(STALL_SETTING) or str(DEFAULT_STALL_S)
+def _stall_seconds(directory: Path) -> float:
+    hosts = len(list(directory.glob(f"{TEMPLATE}/hosts/*")))
+    text = os.environ.get(STALL_SETTING) or str(DEFAULT_STALL_S + STALL_S_PER_HOST * hosts)
     if not text.isdecimal() or int(text) == 0:
         raise InputError(f"{STALL_SETTING} is {text!r}; set it to whole seconds, such as 600")
     return int(text)

@@ -7,6 +7,7 @@ same number.
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any
@@ -24,7 +25,7 @@ class Unit:
     #: What to ask for when the text is not understood.
     expected: str
     #: Lower-case spelling -> size in base units. The empty spelling allows a bare number.
-    factors: dict[str, int | str]
+    factors: Mapping[str, int | str]
     #: The spellings used for output, largest first.
     written: tuple[str, ...]
     whole: bool = False
@@ -94,22 +95,23 @@ _DECIMAL = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _BINARY = {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 _LONG = {"kilo": 10**3, "mega": 10**6, "giga": 10**9}
 
+
+def _prefixed(*units: str) -> dict[str, int | str]:
+    prefixes = _DECIMAL | _BINARY | _LONG
+    return {prefix + unit: factor for prefix, factor in prefixes.items() for unit in units}
+
+
 TIME = Unit("a time such as 90 s, 5 min or 20 ms", _TIME, ("h", "min", "s", "ms"))
 WHOLE_TIME = Unit("whole seconds, such as 90 s or 5 min", _TIME, ("h", "min", "s"), whole=True)
 SIZE = Unit(
     "a size such as 320 KiB, 5 MiB or 1000 B",
-    {"": 1}
-    | {p + s: f for p, f in (_DECIMAL | _BINARY | _LONG).items() for s in ("b", "byte", "bytes")},
+    _prefixed("b", "byte", "bytes") | {"": 1},
     ("GiB", "MiB", "KiB", "B"),
     whole=True,
 )
 RATE = Unit(
     "a bandwidth such as 10 Mbit or 500 kbit",
-    {
-        prefix + suffix: factor
-        for prefix, factor in (_DECIMAL | _BINARY | _LONG).items()
-        for suffix in ("bit", "bits", "bit/s", "bits/s", "bps")
-    },
+    _prefixed("bit", "bits", "bit/s", "bits/s", "bps"),
     ("Gbit", "Mbit", "kbit", "bit"),
     whole=True,
 )

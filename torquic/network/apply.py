@@ -18,8 +18,9 @@ SCHEDULERS = {"vanilla": "Vanilla", "kistlite": "KISTLite", "kist": "KIST"}
 DATAGRAM_BYTES = 1472
 #: Enough for the headers; Shadow still records each packet's real length.
 PCAP_BYTES = 96
-#: Hides RDRAND from BoringSSL, which would otherwise mix it in where Shadow cannot see.
-NO_RDRAND = "~0x4000000000000000"
+#: Hides RDRAND and RDSEED, which BoringSSL would mix in where Shadow cannot see. Without the
+#: second mask, OpenSSL would also turn off AVX2 and the SHA instructions.
+NO_RDRAND = "~0x4000000000000000:~0x40000"
 
 
 @dataclass(frozen=True)

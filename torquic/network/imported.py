@@ -94,7 +94,7 @@ def _graph_file(layout: Layout) -> Path:
     file = layout.config["network"]["graph"].get("file")
     if not isinstance(file, dict) or not isinstance(file.get("path"), str):
         raise InputError(f"{layout.root / CONFIG}: network.graph.file.path is missing")
-    named = layout.root / os.path.expanduser(file["path"])  # noqa: PTH111 - never raises
+    named: Path = layout.root / os.path.expanduser(file["path"])  # noqa: PTH111 - never raises
     for candidate in (layout.root / "conf" / named.name, named):
         if candidate.is_file():
             return candidate

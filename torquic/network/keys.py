@@ -17,9 +17,10 @@ from cryptography.hazmat.primitives.asymmetric import ed25519, rsa
 from torquic.network.layout import secret
 
 _EXPONENT = 65537
-#: Valid on Shadow's clock, which starts in 2000, and in real time.
+#: Valid on Shadow's clock, which starts in 2000, and in real time. Tor keeps the time left in
+#: 32 bits, so the two dates cannot be more than 68 years apart.
 _PUBLISHED = "1999-12-01 00:00:00"
-_EXPIRES = "2100-01-01 00:00:00"
+_EXPIRES = "2067-01-01 00:00:00"
 
 
 def relay_identity(home: Path, seed: int) -> str:

@@ -80,7 +80,7 @@ def write_client(
             size, pause = settings.size, BULK_PAUSE_S
         stream, wait = f"stream{step}", f"pause{step}"
         actions[stream] = {
-            "peers": peers[draws.integers(len(peers))],
+            "peers": peers[int(draws.integers(len(peers)))],
             "sendsize": f"{REQUEST_BYTES} bytes",
             "recvsize": f"{size} bytes",
         }

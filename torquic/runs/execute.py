@@ -127,7 +127,7 @@ def _logged_versions(prepared: Prepared) -> dict[str, str]:
     for name, kind in (("tgen", "server"), ("oniontrace", "relay")):
         for host in [host for host in layout.hosts if role(host) == kind][:1]:
             first = next(health.output(layout, host, f"{name}.*.stdout"), b"")
-            if found := re.search(rf"Initializing {name} v(\S+)".encode(), first, re.I):
+            if found := re.search(rf" {name} v(\S+)".encode(), first, re.I):
                 versions[name] = found[1].decode(errors="replace")
     return versions
 
