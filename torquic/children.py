@@ -67,7 +67,7 @@ def started(
         stdin=subprocess.DEVNULL if terminal is None else terminal,
         stdout=stdout,
         stderr=subprocess.STDOUT if terminal is None else terminal,
-        start_new_session=True,
+        process_group=0,
         preexec_fn=confine,
     )
     try:

@@ -42,7 +42,15 @@ def _decode(data: bytes) -> str:
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")
     # Text pasted from a web page brings no-break spaces; DOS tools end a file with Ctrl-Z.
-    return text.replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
+    text = text.replace("\N{NO-BREAK SPACE}", " ").rstrip("\x1a")
+    return "\n".join(map(_untab, text.splitlines()))
+
+
+def _untab(line: str) -> str:
+    """YAML forbids tabs only as indentation, but PyYAML refuses them everywhere."""
+    content = line.lstrip()
+    indent = line[: len(line) - len(content)] if content else ""
+    return indent + content.replace("\t", " ")
 
 
 def parse(text: str, source: str) -> Any:

@@ -1,0 +1,131 @@
+"""Small experiments, and ways to run them through the command line or one run at a time."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+
+from torquic import engines
+from torquic.experiment.load import load
+from torquic.runs import plan
+from torquic.runs.execute import execute
+
+TINY = {
+    "network": {"relays": 5, "loss": "0.1%", "oniontrace": False},
+    "workload": {"servers": 1, "web": {"clients": 2, "size": "100 KiB", "think_max": "2 s"}},
+    "variants": ["kist"],
+    "bootstrap": "35 s",
+    "warmup": "1 s",
+    "duration": "10 s",
+}
+COMMAND = [sys.executable, "-m", "torquic"]
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The cheapest experiment that carries traffic: about five CPU-seconds a run."""
+    path = tmp_path_factory.mktemp("experiment") / "tiny.yaml"
+    path.write_text(yaml.safe_dump(TINY))
+    return str(path)
+
+
+@pytest.fixture(scope="session")
+def command():
+    return COMMAND
+
+
+@pytest.fixture
+def torquic(tmp_path):
+    """Runs the command in an empty directory. A traceback always fails the test."""
+
+    def call(*arguments):
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)], cwd=tmp_path, capture_output=True, text=True
+        )
+        done.text = done.stdout + done.stderr
+        assert "Traceback" not in done.text, done.text
+        return done
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def shadow_run(tmp_path_factory):
+    """Runs the first run of an experiment under Shadow, and gives its directory and manifest."""
+
+    def call(net, *settings, variant="kist", seed=1, workers=1, progress=lambda _: None):
+        run = plan.runs(load(str(net), settings, variant, seed))[-1]
+        out = tmp_path_factory.mktemp("out")
+        record = execute(run, engines.load("shadow"), out, workers, False, progress)
+        return out / run.path, record
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def downloads():
+    """Each client's finished downloads in a run directory, as tgen logged them."""
+
+    def call(directory):
+        return {
+            log.parent.name: [line for line in log.read_text().splitlines() if "[stream-" in line]
+            for log in sorted(directory.glob("shadow.data/hosts/*client*/tgen.*.stdout"))
+        }
+
+    return call
+
+
+@pytest.fixture
+def background(tmp_path):
+    """Starts the command in a process group of its own, as a shell would."""
+    started = []
+
+    def call(*arguments):
+        process = subprocess.Popen(
+            [*COMMAND, *map(str, arguments)],
+            cwd=tmp_path,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+        started.append(process)
+        return process
+
+    yield call
+    for process in started:
+        process.terminate()
+        process.wait()
+
+
+@pytest.fixture
+def workers_in(tmp_path):
+    """The live processes whose working directory lies under the test's own, by program."""
+
+    def call(name=None):
+        return [
+            process
+            for process in psutil.process_iter(["cwd", "name"])
+            if Path(process.info["cwd"] or "/").is_relative_to(tmp_path)
+            and name in (None, process.info["name"])
+        ]
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def until():
+    """Waits for a condition. The limit only keeps a broken test from hanging."""
+
+    def call(condition, limit_s=600):
+        deadline = time.monotonic() + limit_s
+        while not (result := condition()):
+            assert time.monotonic() < deadline, "the condition never came true"
+            time.sleep(0.1)
+        return result
+
+    return call

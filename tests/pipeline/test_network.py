@@ -1,0 +1,154 @@
+"""The directories that we generate, without running them."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import igraph
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torquic import build
+from torquic.experiment.load import load
+from torquic.network import graph, keys, population, topology
+from torquic.network.apply import Programs, apply, quic_hosts
+from torquic.network.generate import generate
+from torquic.network.layout import Layout
+from torquic.runs import plan
+
+PROGRAMS = Programs(Path("/x/tor"), True, Path("/x/tgen"), Path("/x/oniontrace"), None)
+
+
+@pytest.fixture
+def written(tmp_path_factory):
+    def call(*settings, variant="kist", seed=1):
+        run = plan.runs(load("toy", settings, variant, seed))[-1]
+        layout = generate(tmp_path_factory.mktemp("network"), run.experiment, seed)
+        apply(layout, run.experiment, run.variant, seed, PROGRAMS, "reno")
+        return layout.root
+
+    return call
+
+
+def differing(first, second):
+    files = [path.relative_to(first) for path in first.rglob("*") if path.is_file()]
+    return {
+        path.name for path in files if (first / path).read_bytes() != (second / path).read_bytes()
+    }
+
+
+def torrc(root, host):
+    return (root / "shadow.data.template/hosts" / host / "torrc").read_text().splitlines()
+
+
+def test_variants_of_a_seed_differ_only_in_their_torrc(written):
+    assert differing(written(), written(variant="quic")) == {"torrc"}
+
+
+def test_another_seed_has_other_keys_places_and_schedules(written):
+    changed = differing(written(), written(seed=2))
+    assert {"secret_id_key", "topology.gml", "tgenrc.graphml", "authority_certificate"} <= changed
+
+
+def test_without_resampling_only_the_workload_follows_the_seed(written):
+    fixed = "network.resample=false"
+    changed = differing(written(fixed), written(fixed, seed=2))
+    assert changed == {"tgenrc.graphml", "shadow.config.yaml"}
+
+
+def test_more_load_leaves_existing_schedules_alone(written):
+    assert "tgenrc.graphml" not in differing(written(), written("workload.load=2"))
+
+
+def test_schedules_leave_tgen_no_choice(written):
+    root = written() / "shadow.data.template/hosts"
+    for host in ("webclient1", "bulkclient1", "perfclient1exit"):
+        actions = igraph.Graph.Read_GraphML(str(root / host / "tgenrc.graphml"))
+        assert actions.is_connected("weak")
+        assert not actions.es.attributes()
+        assert not any("," in text for text in actions.vs["peers"] + actions.vs["time"])
+    web = igraph.Graph.Read_GraphML(str(root / "webclient1/tgenrc.graphml"))
+    pauses = [int(v["time"].split()[0]) for v in web.vs if v["id"].startswith("pause")]
+    assert 1000 <= min(pauses) < 2000 < 6000 < max(pauses) <= 7000
+
+
+def test_variant_keys_reach_tor(written):
+    root = written(
+        "variants.circuit_control=fixed",
+        "variants.stream_per_circuit=false",
+        "variants.scheduler=vanilla",
+        "variants.torrc=[CircuitPriorityHalflife 10]",
+        variant="quic-backpressure",
+    )
+    assert {
+        "Schedulers Vanilla",
+        "ConfluxEnabled 0",
+        "QUICLink 1",
+        "QUICCongestionControl reno",
+        "QUICHyStart 0",
+        "QUICBackPressure 1",
+        "QUICStreamPerCircuit 0",
+        "CircuitPriorityHalflife 10",
+    } <= set(torrc(root, "webclient1"))
+    assert "+ConsensusParams cc_alg=0" in torrc(root, "4uthority1")
+    assert not [line for line in torrc(written(), "relay1exitguard") if "QUIC" in line]
+
+
+@given(st.integers(1, 1000))
+def test_quic_shares_are_nested_and_even_across_roles(seed):
+    tors = [f"relay{n}guard" for n in range(8)] + [f"webclient{n}" for n in range(12)]
+    sets = [quic_hosts(tors, share, seed) for share in (0, 0.25, 0.5, 0.75, 1)]
+    assert [sum(host.startswith("relay") for host in each) for each in sets] == [0, 2, 4, 6, 8]
+    assert [len(each) for each in sets] == [0, 5, 10, 15, 20]
+    assert sets[1] < sets[2] < sets[3]
+
+
+def test_paths_carry_the_experiments_loss_and_latency(written):
+    settings = "network.latency=20 ms", "network.latency_scale=2", "network.client_loss=1%"
+    layout = Layout.read(written(*settings))
+    edges = graph.read(layout.conf("topology.gml"), None).edges
+    loss = {frozenset((edge.source, edge.target)): edge.loss for edge in edges}
+    client, guard, exit_ = (
+        layout.hosts[host]["network_node_id"]
+        for host in ("webclient1", "relay4guard", "relay3exit")
+    )
+    assert {edge.latency_s for edge in edges} == {0.04}
+    assert loss[frozenset((guard, exit_))] == 0.001
+    assert loss[frozenset((client, guard))] == pytest.approx(1 - 0.999 * 0.99)
+
+
+def test_round_trips_are_those_of_the_internet():
+    assert 0.08 < 2 * topology.latency("New York", "Frankfurt") < 0.11
+    assert 2 * topology.latency("Amsterdam", "Frankfurt") < 0.02
+    assert max(topology.latency(a, b) for a in topology.SITES for b in topology.SITES) < 0.2
+
+
+@given(st.integers(5, 2000))
+def test_relays_keep_the_live_weights_at_any_size(count):
+    relays = population.relays(count, 100_000_000)
+    assert len(relays) == count
+    for position, (_, weight) in population.POSITIONS.items():
+        total = sum(relay.bandwidth for relay in relays if relay.position == position)
+        assert total / (count * 100_000_000) == pytest.approx(weight, rel=0.001)
+
+
+def test_many_relays_have_the_live_spread():
+    guards = [r.bandwidth for r in population.relays(2000, 10**8) if r.position == "guard"]
+    low, median, high = np.quantile(guards, [0.25, 0.5, 0.9])
+    assert (low / median, high / median) == pytest.approx((44.4 / 100.7, 293.5 / 100.7), rel=0.02)
+
+
+def test_tor_reads_our_keys_as_the_same_identity(tmp_path):
+    home = tmp_path / "relay1"
+    home.mkdir(mode=0o700)
+    fingerprint = keys.relay_identity(home, 1)
+    options = ["--DisableNetwork", "1", "--ORPort", "9001", "--DataDirectory", home]
+    listed = subprocess.run(
+        [build.tor(), "-f", "/dev/null", "--list-fingerprint", *options],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert re.sub(r"\s", "", listed.stdout).endswith(fingerprint)
