@@ -12,7 +12,7 @@ from torquic_analysis.errors import AnalysisError
 from torquic_analysis.logs import oniontrace, pcap, tgen
 from torquic_analysis.logs.lines import SUFFIXES, Damage, find
 from torquic_analysis.logs.network import CONFIG, Network
-from torquic_analysis.runs import SHADOW_EPOCH_S, Run
+from torquic_analysis.runs import LONGEST_RUN_S, SHADOW_EPOCH_S, Run
 
 # tornettools' Markov clients are background load: their streams last as long as a model says.
 _CLIENT = re.compile(r"(?!markov)[a-z]+client[0-9]")
@@ -105,13 +105,18 @@ class _Extraction:
             raise AnalysisError(
                 f"{self.run.path}: no logs found: every client's tgen log is empty or damaged."
             )
+        length_s = float((downloads.last_us - self.epoch_us) // 1_000_000 + 1)
+        if not 0 < length_s < LONGEST_RUN_S:
+            raise AnalysisError(
+                f"{self.run.path}: its logs end {length_s:.0f} s after the run began. Logs that "
+                "are not from Shadow need the run's manifest.json, with the right `epoch_s`."
+            )
         tables = self._from_telemetry() if self.logs["telemetry"] else self._from_oniontrace()
         tables["downloads"] = self._downloads(downloads.streams)
         relays = tables["throughput"]["host"].unique().sort()
         capacities = [self.network.capacity(host) if self.network else None for host in relays]
         tables["relays"] = pl.DataFrame([relays, pl.Series("capacity", capacities, pl.Float64)])
         # A simulation that was stopped early is shorter than its configuration says.
-        length_s = float((downloads.last_us - self.epoch_us) // 1_000_000 + 1)
         if tables["throughput"].height:
             length_s = max(length_s, tables["throughput"]["time_s"].to_numpy().max() // 1 + 1)
         return Extracted(

@@ -1,5 +1,6 @@
 """The short tables that the terminal, the report and LaTeX all show, as plain text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +42,7 @@ class Cell:
     text: str
     interval: str = ""
     verdict: str = ""
-    note: str = ""
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -124,15 +125,16 @@ def _value(row: dict[str, Any] | None, display: units.Display) -> Cell:
 
 
 def _difference(row: dict[str, Any] | None, display: units.Display) -> Cell:
+    notes = row["note"].split("; ") if row and row["note"] else []
     if row is None or row["difference"] is None:
-        return Cell(NO_DATA, note=(row and row["note"]) or "")
+        return Cell(NO_DATA, notes=notes)
     if row["baseline_value"]:
         display = units.Display("%", 100 / abs(row["baseline_value"]))
     return Cell(
         f"{display.number(row['difference'], signed=True)}{display.unit}",
         _interval(row, display, signed=True),
         "" if row["verdict"] == ONE_SEED else row["verdict"],
-        row["note"] or "",
+        notes,
     )
 
 

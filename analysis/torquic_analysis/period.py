@@ -15,7 +15,6 @@ ALL = "all"
 _TORNETTOOLS_BOOTSTRAP_S = 300.0
 # A class that draws more sizes than this is one group.
 _MOST_SIZES = 8
-_LONGEST_RUN_S = 90 * 86_400
 
 
 def bounds(run: Run, tables: Tables, warmup: float | None) -> tuple[float, float]:
@@ -24,11 +23,6 @@ def bounds(run: Run, tables: Tables, warmup: float | None) -> tuple[float, float
     choices = (warmup, manifest.measure_start_s, index.bootstrap_s, _TORNETTOOLS_BOOTSTRAP_S)
     start = next(choice for choice in choices if choice is not None)
     end = index.length_s if manifest.measure_end_s is None else manifest.measure_end_s
-    if not 0 < index.length_s < _LONGEST_RUN_S or end > _LONGEST_RUN_S:
-        raise AnalysisError(
-            f"{run.path}: its logs end {index.length_s:.0f} s after the run began. Logs that are "
-            "not from Shadow need the run's manifest.json, with `epoch_s`."
-        )
     if start >= end:
         raise AnalysisError(
             f"{run.path}: a warm-up of {start:g} s is as long as the run, which ends at "

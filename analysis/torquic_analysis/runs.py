@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from torquic_analysis import archives
 from torquic_analysis.errors import AnalysisError
@@ -17,6 +17,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 EXPERIMENT = "experiment.yaml"
 SHADOW_EPOCH_S = 946_684_800  # 2000-01-01, where Shadow's clock starts
+LONGEST_RUN_S = 90 * 86_400
 _DEEPEST_RUN = 4  # [archive folder/]VARIANT/SWEEP/seed-N
 _SHARED_BY_VARIANTS = ("network", "workload", "bootstrap", "warmup", "duration")
 _BASELINE_ORDER = ("vanilla", "kistlite", "kist")
@@ -36,9 +37,9 @@ class Manifest(BaseModel):
     seed: int
     variant_settings: dict[str, Any] = {}
     sweep: dict[str, Any] = {}
-    epoch_s: FiniteFloat | None = None
-    measure_start_s: FiniteFloat | None = None
-    measure_end_s: FiniteFloat | None = None
+    epoch_s: float | None = Field(default=None, ge=0, le=1e11)
+    measure_start_s: float | None = Field(default=None, ge=0, le=LONGEST_RUN_S)
+    measure_end_s: float | None = Field(default=None, ge=0, le=LONGEST_RUN_S)
     tcp_controller: str | None = None
     link_controller: str | None = None
     warnings: list[str] = []

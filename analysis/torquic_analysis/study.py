@@ -90,7 +90,7 @@ class Study:
     def description(self) -> str:
         seeds = len({run.manifest.seed for run in self.runs})
         spread = "1 seed, no intervals" if seeds == 1 else f"{seeds} seeds, 95% intervals"
-        return f"{self.engine} engine, {spread}"
+        return f"Engine: {self.engine}; {spread}"
 
     def _notes(self, run: Run) -> list[str]:
         index = self._tables[run.name].index

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from string import ascii_lowercase
 
 from rich import box
 from rich.console import Console, ConsoleOptions, RenderableType
@@ -12,8 +13,7 @@ from rich.text import Text
 from torquic_analysis.headline import Cell, Table
 
 _STYLES = {"better": "bold blue", "worse": "bold red"}
-_NARROWEST_COLUMN = 17
-_LABEL_COLUMN = 28
+_LABEL_COLUMN, _VALUE_COLUMN, _VERDICT_COLUMN = 26, 16, 27
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,10 @@ class Analysis:
 
     def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         yield Text(self._description, "bold")
-        fit = max(1, (options.max_width - _LABEL_COLUMN) // _NARROWEST_COLUMN)
         for table in self._tables:
+            verdicts = any(cell.verdict for _, cells in table.rows for cell in cells)
+            width = _VERDICT_COLUMN if verdicts else _VALUE_COLUMN
+            fit = max(1, (options.max_width - _LABEL_COLUMN) // width)
             for first in range(0, len(table.columns), fit):
                 yield Text()
                 yield _rich(table, slice(first, first + fit))
@@ -46,21 +48,30 @@ class Analysis:
 
 
 def _rich(table: Table, columns: slice) -> RichTable:
-    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    notes = (note for _, cells in table.rows for cell in cells[columns] for note in cell.notes)
+    marks = dict(zip(dict.fromkeys(notes), ascii_lowercase, strict=False))
+    shown = RichTable(
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+        caption=Text("\n".join(f"({mark}) {note}" for note, mark in marks.items()), "dim"),
+        caption_justify="left",
+    )
     shown.add_column(Text(table.title), overflow="fold")
     for column in table.columns[columns]:
         shown.add_column(Text(column), justify="right", overflow="fold")
     for label, cells in table.rows:
-        shown.add_row(Text(label), *map(_text, cells[columns]))
+        shown.add_row(Text(label), *(_text(cell, marks) for cell in cells[columns]))
     return shown
 
 
-def _text(cell: Cell) -> Text:
+def _text(cell: Cell, marks: dict[str, str]) -> Text:
     text = Text(cell.text)
+    if cell.notes:
+        text.append(f" ({','.join(marks[note] for note in cell.notes)})", "dim")
     if cell.interval:
-        text.append(f" {cell.interval}", "dim")
+        text.append((" " if cell.verdict else "\n") + cell.interval, "dim")
     if cell.verdict:
         text.append(f"\n{cell.verdict}", _STYLES.get(cell.verdict, "dim"))
-    if cell.note:
-        text.append(f"\n({cell.note})", "dim")
     return text

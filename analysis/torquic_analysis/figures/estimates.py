@@ -74,7 +74,8 @@ def sweep(study: Study, rows: list[Row], key: str, fixed: Point) -> Drawing | No
                 y, errors = _with_errors(own, "value", row.display.scale)
                 x = [place[value] for value in own[key]]
                 axis.errorbar(x, y, yerr=errors, **looks(study.variants)[name], **_ERROR_BARS)
-            axis.set(xlabel=key, ylabel=row.display.titled(row.label), ylim=(0, None))
+            top = max(axis.dataLim.y1, 0) * 1.08 or 1
+            axis.set(xlabel=key, ylabel=row.display.titled(row.label), ylim=(0, top))
     return Drawing(figure, pl.concat(panels.values()))
 
 

@@ -21,18 +21,19 @@ from torquic_analysis.study import Study
 ONE_COLUMN, TWO_COLUMNS = 3.33, 7.0
 PANEL_HEIGHT = 1.95
 _PNG_DPI = 200
-_NOTE_POINTS = 6
-_NOTE_CHARACTERS_PER_INCH = 20
+_NOTE_POINTS = 6.5
+_NOTE_LINE_INCHES = 0.105
+_NOTE_CHARACTERS_PER_INCH = 23
 _NOTE_LINES_PER_CAVEAT = 3
 _CAVEATS_SHOWN = 4
 
 _RC: Any = {
-    "font.family": "DejaVu Sans",
-    "font.size": 8,
-    "axes.titlesize": 8,
-    "xtick.labelsize": 7,
-    "ytick.labelsize": 7,
-    "legend.fontsize": 7,
+    "font.family": ["STIXGeneral", "DejaVu Sans"],  # both come with matplotlib; STIX matches Times
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "legend.fontsize": 8,
     "pdf.fonttype": 42,  # embedded TrueType; publishers refuse Type 3
     "text.parse_math": False,  # a variant's name is text
     "text.usetex": False,
@@ -112,10 +113,10 @@ def canvas(
     columns = 2 if panels == 4 else min(panels, 3)
     rows = -(-panels // columns)
     entry_width = 0.55 + 0.06 * max(map(len, labels.values()))
-    legend_columns = max(1, min(len(labels), int(width / entry_width)))
-    legend = 0.06 + 0.15 * -(-len(labels) // legend_columns)
+    legend_rows = -(-len(labels) // max(1, int(width / entry_width)))
+    legend = 0.06 + 0.15 * legend_rows
     footer = _footer(study, note, width)
-    footer_height = 0.04 + len(footer) * _NOTE_POINTS * 1.25 / 72
+    footer_height = 0.04 + len(footer) * _NOTE_LINE_INCHES
     total = legend + rows * height + footer_height
 
     figure = Figure(figsize=(width, total))
@@ -127,7 +128,7 @@ def canvas(
         [Line2D([], [], **look[variant]) for variant in labels],
         list(labels.values()),
         loc="upper center",
-        ncols=legend_columns,
+        ncols=-(-len(labels) // legend_rows),
         frameon=False,
         borderaxespad=0.1,
         handlelength=3,
@@ -135,15 +136,15 @@ def canvas(
         columnspacing=1.2,
         labelspacing=0.3,
     )
-    figure.text(
-        0.04 / width, 0.03 / total, "\n".join(footer), size=_NOTE_POINTS, color="0.3", va="bottom"
-    )
+    for index, line in enumerate(reversed(footer)):
+        place = (0.04 / width, (0.04 + index * _NOTE_LINE_INCHES) / total)
+        figure.text(*place, line, size=_NOTE_POINTS, color="0.3")
     return figure, axes
 
 
 def _footer(study: Study, note: str, width: float) -> list[str]:
     characters = int(width * _NOTE_CHARACTERS_PER_INCH)
-    lines = textwrap.wrap(f"{study.description}. {note}", characters)
+    lines = textwrap.wrap(f"{study.description}. {note}", characters, break_on_hyphens=False)
     for caveat in study.caveats[:_CAVEATS_SHOWN]:
         lines += textwrap.wrap(f"Warning: {caveat}", characters, max_lines=_NOTE_LINES_PER_CAVEAT)
     if len(study.caveats) > _CAVEATS_SHOWN:

@@ -1,0 +1,215 @@
+import gzip
+import lzma
+import shutil
+import tarfile
+
+import pytest
+
+from tests.analysis import synthetic as s
+from torquic_analysis import AnalysisError, analyze, load, tables
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+@pytest.fixture
+def run(tmp_path):
+    return s.write_random(tmp_path / "results", "kist", 1)
+
+
+def pack(directory, archive, mode="w:xz"):
+    with tarfile.open(archive, mode) as tar:
+        tar.add(directory, directory.name)
+    return archive
+
+
+def contents(directory):
+    return {path: path.read_bytes() for path in directory.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "convert"),
+    [(".xz", lzma.compress), (".gz", gzip.compress), ("", lambda b: b.replace(b"\n", b"\r\n"))],
+    ids=["xz", "gzip", "windows"],
+)
+def test_the_form_of_a_log_changes_nothing(run, suffix, convert):
+    before = load(run)
+    for path, content in contents(run / "shadow.data").items():
+        path.unlink()
+        path.with_name(path.name + suffix).write_bytes(convert(content))
+    after = load(run)
+    assert after.summary().equals(before.summary())
+    assert after.warnings == before.warnings
+
+
+def test_a_log_kept_in_two_forms_counts_once(run):
+    before = load(run).summary()
+    for path, content in contents(run / "shadow.data").items():
+        path.with_name(path.name + ".gz").write_bytes(gzip.compress(content))
+    assert load(run).summary().equals(before)
+
+
+def test_archives_give_the_same_result(run, tmp_path):
+    before = load(run).summary()
+    assert load(pack(tmp_path / "results", tmp_path / "r.tar.gz", "w:gz")).summary().equals(before)
+    pack(run / "shadow.data", run / "shadow.data.tar.xz")
+    shutil.rmtree(run / "shadow.data")
+    assert load(run).summary().equals(before)
+
+
+def test_an_archive_cannot_write_outside_the_scratch_directory(run, tmp_path):
+    with tarfile.open(tmp_path / "r.tar", "w") as tar:
+        tar.add(run, "run")
+        tar.add(run / "manifest.json", "../" * 9 + str(tmp_path / "escaped"))
+    assert load(tmp_path / "r.tar").variants == ["kist"]
+    assert not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.parametrize("keep", [0, 100, -8])
+def test_a_damaged_archive_is_an_error(run, tmp_path, keep):
+    archive = pack(run, tmp_path / "run.tar.xz")
+    archive.write_bytes(archive.read_bytes()[:keep])
+    with pytest.raises(AnalysisError, match=r"run\.tar\.xz: damaged archive"):
+        load(archive)
+
+
+def test_damage_gives_counted_warnings_that_outlive_the_logs(run):
+    s.write(run, "webclient2", "tgen.1.stdout", "")
+    s.write(run, "webclient3", "tgen.1.stdout", "noise\nnoise\n" + s.download(0, 50)[:-5])
+    expected = {
+        "skipped 1 empty log(s), first in webclient2/tgen.1.stdout",
+        "skipped 2 damaged line(s), first in webclient3/tgen.1.stdout",
+        "skipped 1 last line(s) cut short, first in webclient3/tgen.1.stdout",
+    }
+    assert expected <= set(analyze([run]).warnings)
+    shutil.rmtree(run / "shadow.data")
+    assert expected <= set(load(run).warnings)
+
+
+def test_tables_are_reused_until_a_log_changes(run, monkeypatch):
+    analyze([run])
+    with monkeypatch.context() as patch:
+        patch.delattr(tables, "extract")
+        before = load(run).samples("ttlb").height
+    s.write(run, "webclient2", "tgen.1.stdout", s.download(0, 50))
+    assert load(run).samples("ttlb").height == before + 1
+
+
+def test_load_and_out_leave_the_input_untouched(run, tmp_path):
+    before = contents(tmp_path / "results")
+    load(run)
+    analyze([tmp_path / "results"], tmp_path / "out")
+    assert contents(tmp_path / "results") == before
+    assert (tmp_path / "out/kist/seed-1/tables/downloads.parquet").is_file()
+
+
+def _without_logs(run):
+    shutil.rmtree(run / "shadow.data/hosts")
+
+
+def _emptied(run):
+    for path in contents(run / "shadow.data"):
+        path.write_text("")
+
+
+def _damaged_table(run):
+    analyze([run])
+    (run / "tables/hops.parquet").write_text("PAR1")
+
+
+def _manifest(text):
+    return lambda run: (run / "manifest.json").write_text(text)
+
+
+def _beside(variant, seed, **manifest):
+    return lambda run: s.write_run(run.parents[1], variant, seed, **manifest)
+
+
+@pytest.mark.parametrize(
+    ("harm", "message"),
+    [
+        (_without_logs, "no logs found"),
+        (_emptied, "every client's tgen log is empty"),
+        (shutil.rmtree, "no logs found"),
+        (lambda run: shutil.rmtree(run.parents[1]), "does not exist"),
+        (_damaged_table, "hops.parquet: damaged table"),
+        (_manifest("{"), "manifest.json: damaged"),
+        (_manifest('{"format": 2}'), "results format 2"),
+        (_manifest('{"format": 1}'), "manifest.json: status: Field required"),
+        (
+            _beside("kist", 1, status="invalid", problems=["ran Vanilla"]),
+            "(?s)No complete.*ran Van",
+        ),
+        (_beside("kist", 1, epoch_s=0), "need the run's manifest.json"),
+        (_beside("quic", 1, engine="kernel"), "never pooled"),
+        (_beside("kist", 1, folder="copy"), "are both kist/seed-1"),
+        (_beside("kist", 2, variant_settings={}), "define variant kist differently"),
+        (_beside("quic", 1, sweep={"network.loss": 0}), "sweep different keys"),
+    ],
+)
+def test_bad_input_names_its_cause(run, tmp_path, harm, message):
+    harm(run)
+    with pytest.raises(AnalysisError, match=message):
+        analyze([tmp_path / "results"])
+    assert not (tmp_path / "results/report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"warmup": 100}, "a warm-up of 100 s is as long as the run"),
+        ({"warmup": 90}, "no download completed between 90 s and 100 s"),
+        ({"warmup": -1}, "warm-up must be"),
+        ({"warmup": float("nan")}, "warm-up must be"),
+        ({"precision": 0}, "precision must be"),
+    ],
+)
+def test_bad_options_name_their_cause(run, options, message):
+    with pytest.raises(AnalysisError, match=message):
+        analyze([run], **options)
+
+
+def test_an_output_path_that_cannot_be_written_is_an_error(run):
+    with pytest.raises(AnalysisError, match="cannot be written"):
+        analyze([run], run / "manifest.json")
+
+
+def test_runs_that_did_not_complete_are_left_out_and_named(run, tmp_path):
+    root = tmp_path / "results"
+    s.write_run(root, "quic", 1, status="invalid", problems=["relay1 used TCP"])
+    (s.write_run(root, "vanilla", 1) / "manifest.json").unlink()
+    s.write_run(root / ".attempts", "kist", 1)
+    results = load(root)
+    assert results.variants == ["kist"]
+    assert "left out quic/seed-1: invalid (relay1 used TCP)" in results.warnings
+    assert any("vanilla/seed-1: it did not finish" in text for text in results.warnings)
+
+
+def test_experiments_that_differ_in_more_than_variants_are_flagged(tmp_path):
+    for variant, relays in (("kist", 10), ("quic", 20)):
+        s.write_run(tmp_path / variant, variant)
+        (tmp_path / variant / "experiment.yaml").write_text(f"network: {{relays: {relays}}}")
+    assert "differ in `network`" in load([tmp_path / "kist", tmp_path / "quic"]).warnings[0]
+
+
+def test_plain_directories_are_variants_in_the_order_given(tmp_path):
+    for name, seed in (("new", 1), ("old", 1), ("old", 2)):
+        (s.write_run(tmp_path, name, seed) / "manifest.json").unlink()
+    results = load([tmp_path / "old", tmp_path / "new"])
+    assert results.samples("ttlb")["variant", "seed"].rows() == [("old", 1), ("old", 2), ("new", 1)]
+    assert "no --warmup given: measuring from 5 s, as soon as load begins" in results.warnings
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda results: results.samples("speed"), "Choose from: ttfb"),
+        (lambda results: results.cdf("ttlb", "web"), "Choose from: all, web-320KiB"),
+        (lambda results: results.plot_cdf("kernel_out"), "no samples of kernel_out"),
+        (lambda results: results.plot_cdf("ttlb", at={"loss": 1}), "No sweep point"),
+        (lambda results: results.table("cells"), "Choose from: downloads"),
+        (lambda results: results.plot_differences("kist"), "Unknown baseline"),
+    ],
+)
+def test_the_api_names_the_choices(run, call, message):
+    with pytest.raises(AnalysisError, match=message):
+        call(load(run))

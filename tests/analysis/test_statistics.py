@@ -1,0 +1,156 @@
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from tests.analysis import synthetic as s
+from torquic_analysis import comparison, intervals, load, series
+from torquic_analysis.measure import GRID, Measurement
+from torquic_analysis.metrics import METRICS
+from torquic_analysis.runs import Manifest, Run
+
+TRIALS = 1500
+SIGMA, NETWORK_SIGMA, SLOWDOWN = 0.5, 0.15, 1.1
+SEEDS = st.lists(st.integers(-(10**6), 10**6), min_size=2, max_size=30, unique=True).map(np.array)
+
+
+def measured(variant, seed, times, group="all"):
+    manifest = Manifest(format=1, status="complete", engine="shadow", variant=variant, seed=seed)
+    run, quantiles = Run(Path(), manifest), np.quantile(times, GRID)
+    return Measurement(run, METRICS["ttlb"], group, len(times), times.mean(), quantiles, Counter())
+
+
+def experiment(random, seeds, slowdown=SLOWDOWN, groups=("all",)):
+    """Log-normal times, scaled by a log-normal network that both variants of a seed share."""
+    networks = random.lognormal(0, NETWORK_SIGMA, seeds)
+    return series.collect(
+        measured(variant, seed, network * scale * random.lognormal(0, SIGMA, 300), group)
+        for variant, scale in (("a", 1), ("b", slowdown))
+        for seed, network in enumerate(networks)
+        for group in groups
+    )
+
+
+@pytest.mark.parametrize("seeds", [3, pytest.param(10, marks=pytest.mark.slow)])
+def test_intervals_cover_the_truth(seeds):
+    logs = {"p50": 0, "p90": SIGMA * stats.norm.ppf(0.9), "mean": SIGMA**2 / 2}
+    truth = {name: np.exp(log + NETWORK_SIGMA**2 / 2) for name, log in logs.items()}
+    random, covered = np.random.default_rng(1), Counter()
+    for _ in range(TRIALS):
+        both = experiment(random, seeds)
+        for kind, rows, share in [
+            ("value", both[0].summary(), 1),
+            ("difference", comparison.compare(both, 0.05), SLOWDOWN - 1),
+        ]:
+            for row in rows:
+                if (name := row["statistic"]) in truth:
+                    covered[kind, name] += row["ci_low"] <= truth[name] * share <= row["ci_high"]
+    coverage = {key: round(float(count) / TRIALS, 3) for key, count in covered.items()}
+    print(coverage)
+    assert len(coverage) == 6
+    assert all(0.93 <= share <= 0.97 for share in coverage.values()), coverage
+
+
+def test_equal_variants_rarely_get_any_verdict_among_many_rows():
+    random, groups = np.random.default_rng(2), [f"web-{n}KiB" for n in range(10)]
+    trials = [comparison.compare(experiment(random, 4, 1, groups), 0.05) for _ in range(100)]
+    verdicts = [{row["verdict"] for row in rows} for rows in trials]
+    assert sum("inconclusive" in found for found in verdicts) > 50
+    assert sum(bool(found & {"better", "worse"}) for found in verdicts) <= 8
+
+
+@given(SEEDS)
+def test_interval_and_p_value_agree_with_scipy(values):
+    reference = stats.ttest_1samp(values, 0)
+    estimate = intervals.over_seeds(values)
+    assert (estimate.low, estimate.high) == pytest.approx(reference.confidence_interval(), abs=1e-3)
+    assert intervals.p_value(values) == pytest.approx(reference.pvalue)
+
+
+@given(SEEDS, st.floats(0.02, 3))
+def test_seeds_needed_is_the_fewest_that_suffice(values, share):
+    needed = intervals.seeds_needed(values, share * values.std(ddof=1))
+    assert stats.t.ppf(0.975, needed - 1) / needed**0.5 <= share
+    assert needed == 2 or stats.t.ppf(0.975, needed - 2) / (needed - 1) ** 0.5 > share
+
+
+def median_row(root):
+    (row,) = load(root).comparison().filter(metric="ttlb", group="all", statistic="p50").to_dicts()
+    return row
+
+
+def test_a_statistic_is_taken_for_each_seed_and_then_averaged(tmp_path):
+    for seed, times in enumerate([[9, 10, 30], [11], [11, 13]]):
+        s.write_timed(tmp_path, "kist", seed, times)
+    results = load(tmp_path)
+    row = results.summary().filter(metric="ttlb", group="all", statistic="p50")
+    expected = pytest.approx((11, 11 - 2.484138, 11 + 2.484138))
+    assert row["value", "ci_low", "ci_high"].row(0) == expected
+    assert results.cdf("ttlb").filter(quantile=0.5)["value", "ci_low", "ci_high"].row(0) == expected
+    assert row["samples", "seeds"].row(0) == (6, 3)
+
+
+def test_pairing_finds_a_small_difference_between_very_different_seeds(tmp_path):
+    for seed, (network, gain) in enumerate([(1, 0.09), (5, 0.1), (9, 0.11)]):
+        s.write_timed(tmp_path, "quic", seed, [network - gain] * 10)
+        s.write_timed(tmp_path, "kist", seed, [network] * 10)
+    s.write_timed(tmp_path, "kist", 7, [80] * 10)
+    row = median_row(tmp_path)
+    assert (row["variant"], row["baseline"], row["seeds"]) == ("quic", "kist", 3)
+    assert (row["difference"], row["ci_high"]) == pytest.approx((-0.1, -0.075159), rel=1e-4)
+    assert (row["verdict"], row["note"], row["relative_difference"]) == (
+        "better",
+        None,
+        pytest.approx(-0.02),
+    )
+
+
+def test_an_interval_around_zero_is_no_detectable_difference(tmp_path):
+    for seed, time in enumerate([1.9, 2.2, 2.3]):
+        s.write_timed(tmp_path, "kist", seed, [2])
+        s.write_timed(tmp_path, "quic", seed, [time])
+    row = median_row(tmp_path)
+    assert (row["verdict"], row["note"]) == ("no detectable difference", "few samples")
+    assert row["seeds_needed"] == 20
+
+
+def test_one_seed_gives_no_interval_and_says_so(tmp_path):
+    s.write_timed(tmp_path, "kist", 1, [2])
+    s.write_timed(tmp_path, "quic", 1, [1])
+    row = median_row(tmp_path)
+    assert (row["difference"], row["ci_low"], row["verdict"]) == (-1, None, "one seed: no interval")
+    assert load(tmp_path).summary()["ci_low"].is_null().all()
+
+
+@pytest.mark.parametrize(("cheat", "honest"), [("quic", "kist"), ("kist", "quic")])
+def test_neither_side_can_win_by_failing(tmp_path, cheat, honest):
+    for seed in range(3):
+        s.write_timed(tmp_path, honest, seed, [1] * 10 + [9] * 20)
+        s.write_timed(tmp_path, cheat, seed, [1] * 10, failed=20)
+    row = median_row(tmp_path)
+    assert row["verdict"] == "inconclusive"
+    assert "more downloads failed" in row["note"]
+    assert {row["failures"], row["baseline_failures"]} == {0, 60}
+
+
+def test_a_variant_whose_downloads_all_fail_stays_in_the_tables(tmp_path):
+    s.write_timed(tmp_path, "kist", 1, [2])
+    s.write_timed(tmp_path, "quic", 1, [], failed=5)
+    row = median_row(tmp_path)
+    assert (row["verdict"], row["failures"]) == ("no data", 5)
+    assert "no download completed in the measured period (quic/seed-1)" in load(tmp_path).warnings
+
+
+def test_unmatched_congestion_control_is_named(tmp_path):
+    s.write_timed(tmp_path, "kist", 1, [2])
+    s.write_timed(tmp_path, "quic", 1, [2])
+    assert not any("unmatched" in text for text in load(tmp_path).warnings)
+    s.write_timed(tmp_path, "quic-bbr2", 1, [1], link_controller="bbr2")
+    results = load(tmp_path)
+    assert "quic-bbr2 uses bbr2, against TCP reno in kist" in results.warnings[0]
+    notes = results.comparison().filter(metric="ttlb", group="all", statistic="mean")
+    assert list(notes["note"]) == [None, "congestion control differs", None]
