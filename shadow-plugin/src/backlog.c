@@ -104,7 +104,12 @@ static long measure(int fd, struct backlog *backlog, struct tcp_info *info) {
     sys(SYS_ioctl, fd, SIOCOUTQ, &held_and_wire);
     sys(SYS_ioctl, fd, SIOCOUTQNSD, &held);
   }
-  size_t wire = held_and_wire > held ? smaller((size_t)(held_and_wire - held), backlog->bytes) : 0;
+  /* A packet that is acknowledged while its retransmission waits stays in Shadow's count of the
+   * wire for good. The excess shows whenever nothing waits for the interface. */
+  if ((size_t)held_and_wire > backlog->bytes + backlog->stale)
+    backlog->stale = (size_t)held_and_wire - backlog->bytes;
+  size_t counted_wire = held_and_wire > held ? (size_t)(held_and_wire - held) : 0;
+  size_t wire = counted_wire - smaller(backlog->stale, counted_wire);
   backlog->unsent = backlog->bytes - wire;
   backlog->measured_ns = monotonic_ns();
 

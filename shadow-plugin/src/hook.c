@@ -18,7 +18,7 @@ typedef long call_fn(long, long, long, long, long, long, long);
 
 static bool probe_arrived, probe_came_by_shim;
 
-/* Other libraries' constructors can call in before ours has run. */
+/* Other libraries' constructors can call in before we have started. */
 static call_fn *next_in_chain(void) {
   static call_fn *_Atomic next;
   if (!next) {
@@ -54,7 +54,7 @@ EXPORT long shim_api_syscall(long number, long a, long b, long c, long d, long e
 }
 
 /* Call a libc function as the application would, and see whether it arrives. */
-__attribute__((constructor)) static void prove_life(void) {
+static void prove_life(void) {
   int saved = errno;
   int (*call)(int, int, int, void *, socklen_t *) = dlsym(RTLD_DEFAULT, "getsockopt");
   call(PROBE_FD, 0, 0, NULL, NULL);
@@ -65,4 +65,11 @@ __attribute__((constructor)) static void prove_life(void) {
   }
   log_line(probe_came_by_shim ? "active (shim hook)" : "active (libc names)");
   errno = saved;
+}
+
+/* Start here and not in a constructor, which may run before the one that attaches to Shadow. */
+EXPORT int __libc_start_main(long a, long b, long c, long d, long e, long f, long g) {
+  sock_start();
+  prove_life();
+  return (int)((call_fn *)dlsym(RTLD_NEXT, "__libc_start_main"))(a, b, c, d, e, f, g);
 }

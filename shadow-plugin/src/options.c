@@ -1,7 +1,9 @@
 /* UDP socket options, with the ranges and errors of ip(7), udp(7) and socket(7). */
 #include "plugin.h"
 
+#include <linux/sockios.h>
 #include <stddef.h>
+#include <sys/time.h>
 
 enum { LINUX_DEFAULT_BUFFER = 212992 }; /* net.core.rmem_default and wmem_default */
 
@@ -76,9 +78,10 @@ long udp_setsockopt(int fd, struct udp *udp, int level, int name, const void *va
     number &= UINT8_MAX;
   else if (number < 0 || number > option->range)
     return -EINVAL;
-  /* The two kinds of time stamp are one setting. */
-  if (level == SOL_SOCKET && name != SO_REUSEADDR)
-    udp->timestamp = udp->timestampns = 0;
+  if (level == SOL_SOCKET && name != SO_REUSEADDR) {
+    udp->timestamp = udp->timestampns = 0; /* the two kinds of time stamp are one setting */
+    sys(SYS_ioctl, fd, SIOCGSTAMP, &(struct timeval){0}); /* stamping starts at the first request */
+  }
   *field_of(udp, option) = number;
   return 0;
 }

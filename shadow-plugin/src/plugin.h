@@ -74,6 +74,7 @@ struct backlog {
   uint16_t *sizes; /* payload of each; the live ones are [first, end), oldest first */
   size_t first, end, capacity;
   size_t bytes;                /* their sum */
+  size_t stale;                /* acknowledged bytes that Shadow still counts as on the wire */
   size_t unsent;               /* bytes that had not left the host at measured_ns */
   int64_t measured_ns;         /* 0 after a write */
   uint32_t usual, period_peak; /* most packets on the wire: smoothed, and since period_ns */
@@ -82,7 +83,7 @@ struct backlog {
 
 /* The latest route look-up on one netlink socket. */
 struct route_query {
-  bool pending;
+  bool route_due, ack_due;
   uint32_t sequence;
   in_addr_t destination;
 };
@@ -100,6 +101,7 @@ struct sock {
   };
 };
 
+void sock_start(void);
 /* The descriptor's socket, never NULL. Give it back with sock_put(). */
 struct sock *sock_get(long fd);
 void sock_put(struct sock *sock);

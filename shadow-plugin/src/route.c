@@ -72,34 +72,29 @@ void route_sent(struct route_query *query, const struct msghdr *message) {
   copy_message(message, &request, sizeof request, false);
   if (request.header.nlmsg_type != RTM_GETROUTE)
     return;
-  if ((request.header.nlmsg_flags & (NLM_F_DUMP | NLM_F_ACK)) ||
+  if ((request.header.nlmsg_flags & NLM_F_DUMP) ||
       request.route.rtm_family != AF_INET || request.attributes->header.rta_type != RTA_DST ||
       request.header.nlmsg_len != NLMSG_LENGTH(sizeof request.route + sizeof(struct attribute))) {
     refuse(EOPNOTSUPP, "a route request that is not a plain look-up of one IPv4 destination");
     return;
   }
-  *query = (struct route_query){true, request.header.nlmsg_seq, request.attributes->value};
+  *query = (struct route_query){true, request.header.nlmsg_flags & NLM_F_ACK,
+                                request.header.nlmsg_seq, request.attributes->value};
 }
 
 static struct attribute attribute(unsigned short type, uint32_t value) {
   return (struct attribute){{sizeof(struct attribute), type}, value};
 }
 
-long route_receive(int fd, struct route_query *query, struct msghdr *message, int flags) {
-  struct nlmsghdr head = {0};
-  if (query->pending) {
-    long result = sys(SYS_recvfrom, fd, &head, sizeof head, (flags & MSG_DONTWAIT) | MSG_PEEK);
-    if (result < 0)
-      return result;
-  }
-  long result = sys(SYS_recvmsg, fd, message, flags);
-  if (result < 0 || !query->pending || head.nlmsg_seq != query->sequence)
-    return result;
-  query->pending = flags & MSG_PEEK;
-  if (head.nlmsg_type != NLMSG_ERROR)
-    return result;
+static long deliver(struct msghdr *message, void *reply, size_t size, int flags) {
+  size_t copied = copy_message(message, reply, size, true);
+  message->msg_flags = copied < size ? MSG_TRUNC : 0;
+  return (long)(flags & MSG_TRUNC ? size : copied);
+}
 
-  bool local = is_local(query->destination);
+static long deliver_route(in_addr_t destination, struct nlmsghdr head, struct msghdr *message,
+                          int flags) {
+  bool local = is_local(destination);
   struct route_message reply = {
       {sizeof reply, RTM_NEWROUTE, 0, head.nlmsg_seq, head.nlmsg_pid},
       {.rtm_family = AF_INET,
@@ -107,10 +102,34 @@ long route_receive(int fd, struct route_query *query, struct msghdr *message, in
        .rtm_table = RT_TABLE_MAIN,
        .rtm_type = local ? RTN_LOCAL : RTN_UNICAST,
        .rtm_flags = RTM_F_CLONED},
-      {attribute(RTA_DST, query->destination), attribute(RTA_OIF, local ? LO_INDEX : ETH0_INDEX),
-       attribute(RTA_PREFSRC, source_for(query->destination))},
+      {attribute(RTA_DST, destination), attribute(RTA_OIF, local ? LO_INDEX : ETH0_INDEX),
+       attribute(RTA_PREFSRC, source_for(destination))},
   };
-  size_t copied = copy_message(message, &reply, sizeof reply, true);
-  message->msg_flags = copied < sizeof reply ? MSG_TRUNC : 0;
-  return (long)(flags & MSG_TRUNC ? sizeof reply : copied);
+  return deliver(message, &reply, sizeof reply, flags);
+}
+
+long route_receive(int fd, struct route_query *query, struct msghdr *message, int flags) {
+  struct nlmsghdr head = {0}, request = {sizeof request, RTM_GETROUTE, 0, query->sequence, 0};
+  bool due = query->route_due || query->ack_due, consumed = !(flags & MSG_PEEK);
+  long result = due ? sys(SYS_recvfrom, fd, &head, sizeof head, (flags & MSG_DONTWAIT) | MSG_PEEK) : 0;
+  if (result >= 0)
+    result = sys(SYS_recvmsg, fd, message, flags);
+  if (result < 0 || !due || head.nlmsg_seq != query->sequence)
+    return result;
+  if (head.nlmsg_type != NLMSG_ERROR) { /* answered without our help */
+    *query = (struct route_query){0};
+    return result;
+  }
+  if (query->route_due) {
+    query->route_due = !consumed;
+    if (consumed && query->ack_due) /* draw a second error, to become the acknowledgement */
+      sys(SYS_sendto, fd, &request, sizeof request);
+    return deliver_route(query->destination, head, message, flags);
+  }
+  query->ack_due = !consumed;
+  struct {
+    struct nlmsghdr header;
+    struct nlmsgerr error;
+  } ack = {{sizeof ack, NLMSG_ERROR, NLM_F_CAPPED, head.nlmsg_seq, head.nlmsg_pid}, {0, request}};
+  return deliver(message, &ack, sizeof ack, flags);
 }

@@ -26,7 +26,7 @@ static void take_ownership(void) {
 static void lock_table(void) { lock(&table_busy); }
 static void unlock_table(void) { unlock(&table_busy); }
 
-__attribute__((constructor)) static void follow_forks(void) {
+void sock_start(void) {
   take_ownership();
   pthread_atfork(lock_table, unlock_table, take_ownership);
 }

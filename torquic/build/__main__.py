@@ -16,8 +16,8 @@ def _check(command: list[str], cwd: Path, **env: str) -> None:
         raise RunError(f"`{' '.join(command)}` failed in {cwd}")
 
 
-def _cargo(*arguments: str) -> None:
-    for crate in (crates.link_crate(), resources.path("emulator")):
+def _cargo(*arguments: str, also: tuple[Path, ...] = ()) -> None:
+    for crate in (crates.link_crate(), resources.path("emulator"), *also):
         _check(["cargo", *arguments], crate, CARGO_TARGET_DIR=str(crates.target_dir(crate)))
 
 
@@ -28,8 +28,9 @@ def lint() -> None:
         _check([*preload.compiler(), *flags, str(file)], plugin)
     with tor_tree.prepared_tree(tor_tree.Recipe.read(resources.path("tor-patch"))) as tree:
         tor_tree.make("Checking our C files in Tor's tree", tree, "torquic-lint")
-    _cargo("fmt", "--check")
-    _cargo("clippy", "--release", "--locked", "--all-targets", "--", "-D", "warnings")
+    fixtures = (plugin / "tests/quinn-transfer",)
+    _cargo("fmt", "--check", also=fixtures)
+    _cargo("clippy", "--release", "--locked", "--all-targets", "--", "-Dwarnings", also=fixtures)
 
 
 def test_rust() -> None:
