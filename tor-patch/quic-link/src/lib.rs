@@ -1,0 +1,30 @@
+//! QUIC links for Tor.
+//!
+//! To Tor, a link looks like a TLS connection: it writes cells as bytes and
+//! reads cells as bytes. In between, each circuit travels on a QUIC stream of
+//! its own. `docs/quic-link.md` specifies the wire protocol.
+//!
+//! The crate does no I/O and never calls into C. It leaves out connection
+//! migration, session resumption, 0-RTT, path MTU discovery and ECN.
+
+mod admission;
+pub mod cell;
+mod circuits;
+mod endpoint;
+mod error;
+mod event;
+mod ffi;
+pub mod heap;
+mod inbound;
+mod link;
+mod outbox;
+mod routes;
+mod settings;
+mod staging;
+
+pub use endpoint::{Endpoint, LinkId, Totals};
+pub use error::Error;
+pub use event::{Event, EventKind};
+pub use link::{Link, Window};
+pub use outbox::{Datagram, Outbox};
+pub use settings::{Controller, Identity, Limits, Settings};
