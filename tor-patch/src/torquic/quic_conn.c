@@ -1,0 +1,231 @@
+/**
+ * @file quic_conn.c
+ * @brief OR connections that have a QUIC link in place of a TCP socket.
+ *
+ * Such a connection keeps Tor's buffers, token buckets, link handshake and
+ * channel. Its read and write events have no descriptor, so this file fires
+ * them whenever a socket in the same state would.
+ **/
+
+#define CHANNEL_OBJECT_PRIVATE
+#include "torquic/quic_conn.h"
+
+#include "core/mainloop/connection.h"
+#include "core/mainloop/mainloop.h"
+#include "core/or/channel.h"
+#include "core/or/channeltls.h"
+#include "core/or/connection_or.h"
+#include "core/or/dos.h"
+#include "core/or/or_connection_st.h"
+#include "core/or/reasons.h"
+#include "feature/hibernate/hibernate.h"
+#include "feature/stats/rephist.h"
+#include "lib/evloop/compat_libevent.h"
+#include "torquic/cell_trace.h"
+#include "torquic/hooks.h"
+#include "torquic/options.h"
+#include "torquic/quic_endpoint.h"
+#include "torquic/quic_peers.h"
+#include "torquic/quic_sched.h"
+#include "torquic/telemetry.h"
+
+#include <event2/event.h>
+
+/** Connections that were still ready after their turn, and the event that
+ * wakes them once real sockets have been polled too. */
+static smartlist_t *deferred = NULL;
+static mainloop_event_t *deferred_event = NULL;
+
+/** Return the QUIC link under <b>chan</b>, or 0 if it has none. */
+tq_link_t
+quic_conn_link_of(const channel_t *chan)
+{
+  if (!quic_endpoint_peek() || !chan || chan->magic != TLS_CHAN_MAGIC)
+    return 0;
+  const or_connection_t *conn = CONST_BASE_CHAN_TO_TLS(chan)->conn;
+  return conn && conn->quic ? conn->quic->link : 0;
+}
+
+static void
+attach(or_connection_t *conn, tq_link_t link)
+{
+  conn->quic = tor_malloc_zero(sizeof(*conn->quic));
+  conn->quic->link = link;
+  TO_CONN(conn)->on_quic = 1;
+  tq_set_owner(quic_endpoint_use(), link, conn);
+  connection_add(TO_CONN(conn));
+}
+
+/** Let go of the QUIC link under <b>conn</b>, if any. */
+void
+quic_conn_free(or_connection_t *conn)
+{
+  if (!conn->quic)
+    return;
+  if (conn->quic->deferred)
+    smartlist_remove_keeporder(deferred, TO_CONN(conn));
+  tq_release(quic_endpoint_use(), conn->quic->link);
+  TO_CONN(conn)->on_quic = 0;
+  tor_free(conn->quic);
+}
+
+/** Start <b>conn</b> over QUIC and return true, or leave it to TCP. */
+bool
+quic_conn_try_connect(or_connection_t *conn)
+{
+  if (!quic_endpoint_sync() || !quic_peers_should_try(conn))
+    return false;
+  const tq_address_t peer = { tor_addr_to_ipv4h(&TO_CONN(conn)->addr),
+                              TO_CONN(conn)->port };
+  const tq_link_t link = tq_connect(quic_endpoint_use(), peer);
+  if (link)
+    attach(conn, link);
+  return link != 0;
+}
+
+/** Start TCP for <b>conn</b>, whose QUIC handshake failed. Its channel stays
+ * as it is, so waiting circuits go on waiting and no guard is blamed. */
+static void
+fall_back(or_connection_t *conn)
+{
+  connection_t *base = TO_CONN(conn);
+  int error = ETIMEDOUT;
+
+  log_info(LD_OR, "QUIC handshake with %s failed: %s.",
+           connection_describe_peer(base),
+           tq_describe(quic_endpoint_peek(), conn->quic->link));
+  if (torquic_get_options()->QUICFallback) {
+    quic_peers_note_failure(conn);
+    telemetry_note_fallback();
+    quic_conn_free(conn);
+    connection_remove(base);
+    base->conn_array_index = -1;
+    if (connection_connect(base, base->address, &base->addr, base->port,
+                           &error) >= 0) {
+      connection_watch_events(base, READ_EVENT | WRITE_EVENT);
+      return;
+    }
+  }
+  connection_or_connect_failed(conn, errno_to_orconn_end_reason(error),
+                               tor_socket_strerror(error));
+  connection_or_close_for_error(conn, 0);
+}
+
+/** Make a connection for a peer that has finished the QUIC handshake. That
+ * proved its address, so only now does it count for the DoS defences. */
+static void
+accept_link(tq_link_t link)
+{
+  const tq_address_t peer = tq_peer(quic_endpoint_peek(), link);
+  tor_addr_t addr;
+  tor_addr_from_ipv4h(&addr, peer.ip);
+
+  if (!quic_endpoint_is_listening() || we_are_hibernating() ||
+      dos_conn_addr_get_defense_type(&addr) == DOS_CONN_DEFENSE_CLOSE) {
+    rep_hist_note_conn_rejected(CONN_TYPE_OR, AF_INET);
+    tq_release(quic_endpoint_use(), link);
+    return;
+  }
+  or_connection_t *conn = or_connection_new(CONN_TYPE_OR, AF_INET);
+  tor_addr_copy(&TO_CONN(conn)->addr, &addr);
+  TO_CONN(conn)->port = peer.port;
+  TO_CONN(conn)->address = tor_addr_to_str_dup(&addr);
+  TO_CONN(conn)->from_listener = 1;
+  attach(conn, link);
+  rep_hist_note_conn_opened(true, CONN_TYPE_OR, AF_INET);
+  connection_or_event_status(conn, OR_CONN_EVENT_NEW, 0);
+  if (connection_tls_start_handshake(conn, 1) < 0)
+    connection_or_close_for_error(conn, 0);
+}
+
+void
+quic_conn_handle_event(const tq_event_t *event)
+{
+  if (event->kind == TQ_ACCEPTED) {
+    accept_link(event->link);
+    return;
+  }
+  or_connection_t *conn = event->owner;
+  const bool connecting = !TO_CONN(conn)->marked_for_close &&
+                          TO_CONN(conn)->state == OR_CONN_STATE_CONNECTING;
+
+  if (event->kind == TQ_CONNECTED && connecting) {
+    rep_hist_note_conn_opened(false, CONN_TYPE_OR, AF_INET);
+    connection_or_finished_connecting(conn);
+  } else if (event->kind == TQ_ENDED && connecting) {
+    fall_back(conn);
+  } else if (event->kind == TQ_CREDIT) {
+    quic_sched_credit_changed(conn, (circid_t) event->key);
+  } else if (event->kind == TQ_SENT) {
+    cell_trace_sent(conn, event->key, event->value);
+  } else {
+    quic_conn_wake(TO_CONN(conn));
+  }
+}
+
+static bool
+read_is_due(connection_t *conn)
+{
+  return connection_is_reading(conn) &&
+         tq_is_readable(quic_endpoint_peek(), TO_OR_CONN(conn)->quic->link);
+}
+
+static bool
+write_is_due(connection_t *conn)
+{
+  return connection_is_writing(conn) &&
+         tq_is_writable(quic_endpoint_peek(), TO_OR_CONN(conn)->quic->link);
+}
+
+/** Fire the events that <b>conn</b> watches and its link is ready for. */
+void
+quic_conn_wake(connection_t *conn)
+{
+  if (!conn->on_quic)
+    return;
+  quic_conn_t *quic = TO_OR_CONN(conn)->quic;
+  if (!quic->open && conn->state == OR_CONN_STATE_OPEN) {
+    quic->open = true;
+    tq_open(quic_endpoint_use(), quic->link);
+  }
+  if (!quic->deferred && read_is_due(conn))
+    event_active(conn->read_event, EV_READ, 1);
+  if (write_is_due(conn))
+    event_active(conn->write_event, EV_WRITE, 1);
+}
+
+static void
+deferred_cb(mainloop_event_t *event, void *arg)
+{
+  (void) event;
+  (void) arg;
+  SMARTLIST_FOREACH_BEGIN(deferred, connection_t *, conn) {
+    TO_OR_CONN(conn)->quic->deferred = false;
+    quic_conn_wake(conn);
+  } SMARTLIST_FOREACH_END(conn);
+  smartlist_clear(deferred);
+}
+
+/** <b>conn</b> had its turn. If it is still ready, give it another in the
+ * next loop: at once would put it ahead of TCP sockets at the token bucket. */
+void
+quic_conn_did_io(connection_t *conn)
+{
+  if (!conn->on_quic || TO_OR_CONN(conn)->quic->deferred ||
+      !(read_is_due(conn) || write_is_due(conn)))
+    return;
+  if (!deferred) {
+    deferred = smartlist_new();
+    deferred_event = mainloop_event_new(deferred_cb, NULL);
+  }
+  TO_OR_CONN(conn)->quic->deferred = true;
+  smartlist_add(deferred, conn);
+  mainloop_event_schedule(deferred_event, &(struct timeval) { 0, 0 });
+}
+
+void
+quic_conn_free_all(void)
+{
+  smartlist_free(deferred);
+  mainloop_event_free(deferred_event);
+}

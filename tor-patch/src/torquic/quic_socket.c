@@ -1,0 +1,245 @@
+/**
+ * @file quic_socket.c
+ * @brief Move datagrams between the UDP socket and the QUIC endpoint.
+ *
+ * Uses batches and segmentation offload where the kernel has them. A refused
+ * call switches that feature off for good and is made again without it.
+ **/
+
+#include "torquic/quic_socket.h"
+
+#include "lib/net/socket.h"
+
+#include <linux/sockios.h>
+#include <netinet/udp.h>
+#include <sys/ioctl.h>
+
+/** Every link's packets wait in these, so they are well above the default.
+ * Linux cuts them to net.core.rmem_max and wmem_max. */
+#define RECEIVE_BUFFER (4 << 20)
+#define SEND_BUFFER (1 << 20)
+/** Messages per receive call, each large enough for coalesced datagrams. */
+#define RECEIVE_BATCH 16
+#define MAX_MESSAGE 65535
+/** Receive calls before the rest of Tor has its turn. */
+#define RECEIVE_ROUNDS 4
+/** Datagrams per send call. Even as one message they stay within Linux's 64
+ * segments and 65,507 bytes. */
+#define SEND_BATCH 44
+
+/** The parts of a message that struct msghdr points to. */
+typedef struct {
+  struct sockaddr_in peer;
+  struct iovec data;
+  _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+} message_t;
+
+static struct sockaddr_in
+to_sockaddr(tq_address_t address)
+{
+  return (struct sockaddr_in) {
+    .sin_family = AF_INET,
+    .sin_port = htons(address.port),
+    .sin_addr.s_addr = htonl(address.ip),
+  };
+}
+
+static bool
+set_option(tor_socket_t fd, int level, int name, int value)
+{
+  return setsockopt(fd, level, name, &value, sizeof(value)) == 0;
+}
+
+/** Bind <b>sock</b> to <b>address</b>. Return 0, or -1 with errno set. */
+int
+quic_socket_open(quic_socket_t *sock, tq_address_t address)
+{
+  struct sockaddr_in local = to_sockaddr(address);
+  socklen_t len = sizeof(local);
+
+  sock->fd = tor_open_socket_nonblocking(AF_INET, SOCK_DGRAM, IPPROTO_UDP);
+  if (!SOCKET_OK(sock->fd))
+    return -1;
+  if (bind(sock->fd, (struct sockaddr *) &local, len) < 0 ||
+      getsockname(sock->fd, (struct sockaddr *) &local, &len) < 0) {
+    const int error = errno;
+    quic_socket_close(sock);
+    errno = error;
+    return -1;
+  }
+  sock->port = ntohs(local.sin_port);
+  set_option(sock->fd, SOL_SOCKET, SO_RCVBUF, RECEIVE_BUFFER);
+  set_option(sock->fd, SOL_SOCKET, SO_SNDBUF, SEND_BUFFER);
+  set_option(sock->fd, SOL_UDP, UDP_GRO, 1);
+  /* Ask first: stock Shadow would ignore the control message in silence. */
+  sock->segments = set_option(sock->fd, SOL_UDP, UDP_SEGMENT, 0);
+  sock->batches = true;
+  return 0;
+}
+
+void
+quic_socket_close(quic_socket_t *sock)
+{
+  if (SOCKET_OK(sock->fd))
+    tor_close_socket(sock->fd);
+  sock->fd = TOR_INVALID_SOCKET;
+}
+
+/** Return the bytes that the kernel has taken and not yet sent. */
+size_t
+quic_socket_backlog(const quic_socket_t *sock)
+{
+  int queued = 0;
+  return ioctl(sock->fd, SIOCOUTQ, &queued) < 0 ? 0 : (size_t) queued;
+}
+
+static struct mmsghdr
+header_for(message_t *message, size_t control_len)
+{
+  return (struct mmsghdr) { .msg_hdr = {
+    .msg_name = &message->peer, .msg_namelen = sizeof(message->peer),
+    .msg_iov = &message->data, .msg_iovlen = 1,
+    .msg_control = control_len ? message->control : NULL,
+    .msg_controllen = control_len,
+  }};
+}
+
+/** Act as sendmmsg() or recvmmsg(), with or without the kernel's help. */
+static int
+transfer(quic_socket_t *sock, struct mmsghdr *headers, int count, bool out)
+{
+  if (sock->batches) {
+    const int done = out ? sendmmsg(sock->fd, headers, count, 0)
+                         : recvmmsg(sock->fd, headers, count, 0, NULL);
+    if (done >= 0 || errno != ENOSYS)
+      return done;
+    sock->batches = false;
+  }
+  for (int i = 0; i < count; i++) {
+    const ssize_t len = out ? sendmsg(sock->fd, &headers[i].msg_hdr, 0)
+                            : recvmsg(sock->fd, &headers[i].msg_hdr, 0);
+    if (len < 0)
+      return i ? i : -1;
+    headers[i].msg_len = (unsigned) len;
+  }
+  return count;
+}
+
+/** Return the length of each datagram that the kernel coalesced. */
+static size_t
+segment_length(struct mmsghdr *header)
+{
+  struct msghdr *msg = &header->msg_hdr;
+  for (struct cmsghdr *c = CMSG_FIRSTHDR(msg); c; c = CMSG_NXTHDR(msg, c)) {
+    int len = 0;
+    if (c->cmsg_level == SOL_UDP && c->cmsg_type == UDP_GRO)
+      memcpy(&len, CMSG_DATA(c), sizeof(len));
+    if (len > 0)
+      return len;
+  }
+  return header->msg_len;
+}
+
+/** Give <b>ep</b> the datagrams that have arrived. */
+void
+quic_socket_receive(quic_socket_t *sock, tq_endpoint_t *ep)
+{
+  static uint8_t space[RECEIVE_BATCH][MAX_MESSAGE];
+  message_t messages[RECEIVE_BATCH];
+  struct mmsghdr headers[RECEIVE_BATCH];
+  int count = RECEIVE_BATCH;
+
+  for (int round = 0; round < RECEIVE_ROUNDS && count == RECEIVE_BATCH;
+       round++) {
+    for (int i = 0; i < RECEIVE_BATCH; i++) {
+      messages[i] = (message_t) { .data = { space[i], MAX_MESSAGE } };
+      headers[i] = header_for(&messages[i], sizeof(messages[i].control));
+    }
+    count = transfer(sock, headers, RECEIVE_BATCH, false);
+    for (int i = 0; i < count; i++) {
+      const size_t len = headers[i].msg_len;
+      const size_t step = segment_length(&headers[i]);
+      const tq_address_t from = { ntohl(messages[i].peer.sin_addr.s_addr),
+                                  ntohs(messages[i].peer.sin_port) };
+      for (size_t at = 0; at < len; at += step)
+        tq_receive(ep, space[i] + at, MIN(step, len - at), from);
+      sock->bytes_in += len;
+    }
+  }
+}
+
+/** Return how many of <b>count</b> datagrams can leave as one message: those
+ * to one peer and of one length, of which the last may be shorter. */
+static size_t
+count_segments(const tq_datagram_t *first, size_t count)
+{
+  size_t n = 1;
+  while (n < count && first[n - 1].len == first->len &&
+         first[n].len <= first->len &&
+         first[n].to.ip == first->to.ip && first[n].to.port == first->to.port)
+    n++;
+  return n;
+}
+
+/** Make one message of <b>n</b> datagrams, which lie back to back. */
+static struct mmsghdr
+pack(message_t *message, const tq_datagram_t *first, size_t n)
+{
+  const uint16_t segment = (uint16_t) first->len;
+  *message = (message_t) {
+    .peer = to_sockaddr(first->to),
+    .data = { (void *) first->bytes, (n - 1) * segment + first[n - 1].len },
+  };
+  struct mmsghdr header =
+    header_for(message, n > 1 ? CMSG_SPACE(sizeof(segment)) : 0);
+  struct cmsghdr *control = CMSG_FIRSTHDR(&header.msg_hdr);
+  if (control) {
+    control->cmsg_level = SOL_UDP;
+    control->cmsg_type = UDP_SEGMENT;
+    control->cmsg_len = CMSG_LEN(sizeof(segment));
+    memcpy(CMSG_DATA(control), &segment, sizeof(segment));
+  }
+  return header;
+}
+
+/** Send all that <b>ep</b> has. Return false if the socket filled first. */
+bool
+quic_socket_send(quic_socket_t *sock, tq_endpoint_t *ep)
+{
+  tq_datagram_t datagrams[SEND_BATCH];
+  message_t messages[SEND_BATCH];
+  struct mmsghdr headers[SEND_BATCH];
+  size_t segments[SEND_BATCH], waiting;
+
+  while ((waiting = tq_outgoing(ep, datagrams, SEND_BATCH))) {
+    int count = 0;
+    for (size_t at = 0; at < waiting; at += segments[count++]) {
+      const tq_datagram_t *first = &datagrams[at];
+      segments[count] = count_segments(first, sock->segments ? waiting-at : 1);
+      headers[count] = pack(&messages[count], first, segments[count]);
+    }
+
+    int sent = transfer(sock, headers, count, true);
+    if (sent < 0 && ERRNO_IS_EAGAIN(errno))
+      return false;
+    /* EIO is how Linux says that the interface cannot segment. */
+    if (sent < 0 && errno == EIO && segments[0] > 1) {
+      sock->segments = false;
+      continue;
+    }
+    if (sent < 0) {
+      /* No route, or a firewall. To QUIC this is one more lost packet. */
+      static ratelim_t limit = RATELIM_INIT(600);
+      log_fn_ratelim(&limit, LOG_INFO, LD_NET,
+                     "Could not send a QUIC packet: %s", strerror(errno));
+      sent = 1;
+    }
+    size_t done = 0;
+    for (int i = 0; i < sent; i++) {
+      done += segments[i];
+      sock->bytes_out += messages[i].data.iov_len;
+    }
+    tq_sent(ep, done);
+  }
+  return true;
+}

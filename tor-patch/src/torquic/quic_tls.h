@@ -1,0 +1,14 @@
+/**
+ * @file quic_tls.h
+ * @brief Header for quic_tls.c.
+ **/
+
+#ifndef TORQUIC_QUIC_TLS_H
+#define TORQUIC_QUIC_TLS_H
+
+#include "torquic/quic_link.h"
+
+void quic_tls_update_identity(tq_endpoint_t *ep);
+void quic_tls_free_all(void);
+
+#endif /* !defined(TORQUIC_QUIC_TLS_H) */

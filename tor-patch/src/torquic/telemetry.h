@@ -1,0 +1,18 @@
+/**
+ * @file telemetry.h
+ * @brief Header for telemetry.c.
+ **/
+
+#ifndef TORQUIC_TELEMETRY_H
+#define TORQUIC_TELEMETRY_H
+
+#include "core/or/or.h"
+
+int telemetry_open(void);
+void telemetry_tick(void);
+void telemetry_close(void);
+uint64_t telemetry_now(void);
+void telemetry_write(const char *format, ...) CHECK_PRINTF(1, 2);
+void telemetry_note_fallback(void);
+
+#endif /* !defined(TORQUIC_TELEMETRY_H) */

@@ -1,0 +1,93 @@
+/**
+ * @file torquic_sys.c
+ * @brief The subsystem that owns QUIC links and link telemetry.
+ **/
+
+#include "torquic/hooks.h"
+
+#include "app/config/config.h"
+#include "core/or/relay.h"
+#include "lib/confmgt/confmgt.h"
+#include "lib/encoding/confline.h"
+#include "lib/evloop/compat_libevent.h"
+#include "lib/subsys/subsys.h"
+#include "torquic/options.h"
+#include "torquic/quic_conn.h"
+#include "torquic/quic_endpoint.h"
+#include "torquic/quic_peers.h"
+#include "torquic/telemetry.h"
+
+/** Acts on new options once Tor has opened or closed its own listeners. */
+static mainloop_event_t *options_event = NULL;
+
+/** Check what depends on Tor's own options. */
+int
+torquic_validate_options(const struct config_mgr_t *mgr,
+                         const or_options_t *options, char **msg)
+{
+  config_line_t *line =
+    config_get_assigned_option(mgr, options, "LinkTraceCells", 0);
+  const bool tracing = line && !strcmp(line->value, "1");
+  config_free_lines(line);
+
+  if (tracing && !options->TestingTorNetwork) {
+    *msg = tor_strdup("LinkTraceCells links a circuit's hops to each other, "
+                      "and may only be set with TestingTorNetwork 1.");
+    return -1;
+  }
+  return 0;
+}
+
+void
+torquic_second_elapsed(void)
+{
+  /* QUIC's buffers can grow while Tor queues no cell and so never checks. */
+  if (quic_endpoint_sync())
+    cell_queues_check_size();
+  telemetry_tick();
+}
+
+static void
+options_cb(mainloop_event_t *event, void *arg)
+{
+  (void) event;
+  (void) arg;
+  torquic_second_elapsed();
+}
+
+static int
+subsys_set_options(void *arg)
+{
+  const torquic_options_t *options = arg;
+  torquic_set_options(options);
+  if (get_options()->command != CMD_RUN_TOR ||
+      !(options->QUICLink || options->LinkTelemetryFile))
+    return 0;
+
+  if (!options_event)
+    options_event = mainloop_event_new(options_cb, NULL);
+  mainloop_event_activate(options_event);
+  return telemetry_open();
+}
+
+static void
+subsys_shutdown(void)
+{
+  mainloop_event_free(options_event);
+  telemetry_close();
+  quic_conn_free_all();
+  quic_endpoint_free_all();
+  quic_peers_free_all();
+  torquic_set_options(NULL);
+}
+
+const subsys_fns_t sys_torquic = {
+  .name = "torquic",
+  SUBSYS_DECLARE_LOCATION(),
+  .supported = true,
+  /* Just above the DoS subsystem, which it asks about new links. */
+  .level = 22,
+  .shutdown = subsys_shutdown,
+  .options_format = &torquic_options_fmt,
+  .set_options = subsys_set_options,
+};
