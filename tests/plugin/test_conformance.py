@@ -8,6 +8,8 @@ from bench import _plugin_rig as rig
 from torquic import build, resources
 from torquic.build import preload
 
+pytestmark = pytest.mark.needs("ip", "tc", "unshare")
+
 # What the plugin does, on purpose, where it cannot match Linux.
 DIFFERENCES = {
     ("differs", "SO_TXTIME"): "ENOPROTOOPT",

@@ -21,14 +21,14 @@ libclang() {
         find /usr/lib/llvm-*/lib /usr/lib64 /usr/lib -maxdepth 1 -name 'libclang.so*' | grep .
 }
 
-# need PACKAGE WHAT TEST...
+# need PACKAGE WHAT TEST...; with no WHAT, it is installed where possible but stops nothing.
 need() {
     package=$1 what=$2
     shift 2
     "$@" >/dev/null 2>&1 && return
     case "$packages " in *" $package "*) return 0 ;; esac
     packages="$packages $package"
-    absent="${absent:+$absent, }$what"
+    [ -z "$what" ] || absent="${absent:+$absent, }$what"
 }
 
 survey() {
@@ -60,8 +60,9 @@ survey() {
             need libclang-dev libclang libclang
             ;;
         namespaces)
-            need iproute2 "ip and tc" program tc
-            need util-linux unshare program unshare
+            # Shadow does without these, and the kernel engine reports their absence itself.
+            need iproute2 '' program tc
+            need util-linux '' program unshare
             ;;
         lint)
             need shellcheck shellcheck program shellcheck
@@ -96,7 +97,7 @@ if [ -n "$packages" ] && [ "$action" = install ] && [ "$(id -u)" = 0 ] &&
     DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends $packages >/dev/null || true
     survey "$@"
 fi
-if [ -n "$packages" ]; then
+if [ -n "$absent" ]; then
     cat >&2 <<EOF
 Missing: $absent.
 On Debian 12, run:
