@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from torquic import build
-from torquic.engines.kernel import fidelity, sandbox
+from torquic.engines.kernel import sandbox
 from torquic.engines.kernel.plan import Host, Plan, Process, Report, Route
 
 #: A link that is never the bottleneck.
@@ -175,25 +175,35 @@ def _rates(root: Path) -> None:
         print(f"  {rate / 1e6:g}", *(f"{value / rate:.3f}" for value in measured), sep="  ")
 
 
-def _packet_rate(root: Path) -> None:
-    print("full frames over 10 ms: offered/s, sent/s, 99th percentile error ms, lost, the watch")
-    best = 0.0
-    for rate in (10_000, 25_000, 50_000, 100_000, 150_000, 200_000, 300_000, 400_000):
-        link = Link(packets=3 * rate, per_second=rate)
-        (trace,), report = probe(root / str(rate), [link], slack_s=4)
-        sent = float(trace.numbers.max() / np.ptp(trace.sent_ns) * 1e9)
-        error = np.quantile(abs(trace.delays_ms - link.latency_ms), 0.99)
-        print(f"  {rate}  {sent:.0f}  {error:.2f}  {trace.lost}  {fidelity.judge(report)[0]}")
-        if error > 1 or trace.lost or sent < 0.95 * rate:
+def _trial(rate: int) -> tuple[float, ...]:
+    """Packets sent a second, the error in ms that 99% kept within, and the percentage lost."""
+    link = Link(packets=2 * rate, per_second=rate)
+    with tempfile.TemporaryDirectory() as root:
+        (trace,), _ = probe(Path(root), [link], slack_s=3)
+    return (
+        float(np.ptp(trace.numbers) / np.ptp(trace.sent_ns) * 1e9),
+        float(np.quantile(abs(trace.delays_ms - link.latency_ms), 0.99)),
+        100 * trace.lost / link.packets,
+    )
+
+
+def _packet_rate() -> None:
+    print("full frames over 10 ms, median of 3: offered/s, sent/s, 99th percentile error ms, lost")
+    best = 0
+    for rate in (10_000, 25_000, 50_000, 75_000, 100_000, 150_000, 200_000, 300_000, 500_000):
+        sent, error, lost = np.median([_trial(rate) for _ in range(3)], axis=0)
+        print(f"  {rate}  {sent:.0f}  {error:.2f}  {lost:.2f}%")
+        if error > 1 or lost or sent < 0.95 * rate:
             break
         best = rate
-    print(f"99% of packets within 1 ms and none lost: up to {best:.0f} packets a second")
+    print(f"99% of packets within 1 ms and none lost: up to {best} packets a second")
 
 
 def main() -> None:
-    for part in (_latency, _loss_and_jitter, _rates, _packet_rate):
+    for part in (_latency, _loss_and_jitter, _rates):
         with tempfile.TemporaryDirectory() as root:
             part(Path(root))
+    _packet_rate()
 
 
 if __name__ == "__main__":

@@ -5,6 +5,11 @@ process of new namespaces, where ``network`` wires the hosts to the forwarder an
 watches the CPUs. ``fidelity`` judges the supervisor's report.
 """
 
-from torquic.engines.kernel.engine import KernelEngine
 
-__all__ = ["KernelEngine"]
+def __getattr__(name: str) -> object:
+    """`KernelEngine`, loaded on demand so that the supervisor needs only the standard library."""
+    if name != "KernelEngine":
+        raise AttributeError(name)
+    from torquic.engines.kernel.engine import KernelEngine
+
+    return KernelEngine

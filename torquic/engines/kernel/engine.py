@@ -13,6 +13,7 @@ from pathlib import Path
 from torquic import build, tools
 from torquic.engines.base import START_ALIGNMENT_S, Engine, Job, Outcome, Progress
 from torquic.engines.kernel import fidelity, sandbox
+from torquic.engines.kernel.config import Config
 from torquic.engines.kernel.plan import Plan
 from torquic.errors import InputError, PrerequisiteError
 
@@ -43,6 +44,16 @@ def _check_graphs(plan: Plan) -> None:
                 raise InputError(f"{process.host}: {done.stderr.strip()}")
 
 
+def _versions(plan: Plan) -> dict[str, str]:
+    versions = {"linux": platform.release()}
+    for program in {process.command[0] for process in plan.processes}:
+        if Path(program).name == STAND_IN:
+            # Its log opens with the version of tgen whose format it writes.
+            own = subprocess.check_output([program, "--version"], text=True).strip()
+            versions["tgen"] = f"stand-in ({own})"
+    return versions
+
+
 class KernelEngine(Engine):
     name = "kernel"
     tcp_controllers = ("cubic", "reno", "bbr")
@@ -71,18 +82,15 @@ class KernelEngine(Engine):
             )
 
     def run(self, job: Job, progress: Progress) -> Outcome:
-        # The supervisor imports this package too, and has no use for igraph or YAML.
-        from torquic.engines.kernel.config import Config
-
         config = Config(job.directory)
         self.check_size(config.host_count)
         forwarder = build.emulator() / "torquic-forwarder"
         began = time.monotonic()
+        # job.cpus keeps concurrent runs apart. This run has no neighbour, so it uses every CPU.
         plan = replace(
             config.plan(forwarder),
             tcp_controller=job.tcp_controller,
             alignment_s=START_ALIGNMENT_S,
-            cpus=list(job.cpus),
         )
         if Path(plan.data_directory).exists():
             raise InputError(f"{plan.data_directory} holds an earlier run; move it away")
@@ -107,7 +115,7 @@ class KernelEngine(Engine):
             cpu_s=report["cpu_s"],
             peak_memory_bytes=report["peak_memory_bytes"],
             binaries={"forwarder": forwarder},
-            versions={"linux": platform.release()},
+            versions=_versions(plan),
             warnings=tuple(warnings),
             problems=tuple(problems),
             fidelity={

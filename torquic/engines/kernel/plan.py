@@ -58,8 +58,6 @@ class Plan:
     seed: int = 1
     #: The run begins at a multiple of this many seconds of Unix time; 0 for at once.
     alignment_s: int = 0
-    #: Empty for all that the caller may use.
-    cpus: list[int] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

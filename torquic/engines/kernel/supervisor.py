@@ -182,8 +182,6 @@ def main() -> None:
         sys.exit("the supervisor runs only inside the kernel engine's sandbox")
     plan = Plan.from_json(sys.stdin.readline())
     try:
-        if plan.cpus:
-            os.sched_setaffinity(0, plan.cpus)
         _say(report=Supervisor(plan).run())
     except (TorquicError, OSError) as error:
         _say(error=str(error), prerequisite=isinstance(error, PrerequisiteError))

@@ -1,0 +1,75 @@
+"""The watch marks a run that the machine disturbed."""
+
+import os
+import signal
+import time
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from tests.kernel.kernel_support import python, two_hosts
+from torquic.engines.kernel import fidelity, sandbox
+from torquic.engines.kernel.plan import Process
+
+CALM = {
+    "forwarding": {"packets": 10**6, "late_p50_ms": 0.1, "late_p99_ms": 0.4, "forwarder_drops": 0},
+    "load": {"cpus": 2, "cpu_share": 0.3, "wait_share": 0.02, "most_delayed": "relay1/tor.1000"},
+}
+
+
+def test_a_calm_run_is_faithful():
+    assert fidelity.judge(CALM) == ("faithful", None)
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "strained", "overloaded", "words"),
+    [
+        ("forwarding", "late_p50_ms", 0.8, 3, "half the packets"),
+        ("forwarding", "late_p99_ms", 5, 60, "1% of packets"),
+        ("forwarding", "forwarder_drops", 1, 1000, "the forwarder lost"),
+        ("load", "cpu_share", 0.8, 0.95, "of its 2 CPUs"),
+        ("load", "wait_share", 0.2, 0.5, "relay1/tor.1000 waited"),
+    ],
+)
+def test_each_harm_is_named(part, key, strained, overloaded, words):
+    for value, expected in ((strained, "strained"), (overloaded, "overloaded")):
+        verdict, reasons = fidelity.judge(CALM | {part: CALM[part] | {key: value}})
+        assert verdict == expected
+        assert words in reasons
+        assert "--engine shadow" in reasons
+
+
+def test_a_stalled_forwarder_is_noticed(tmp_path, emulator):
+    def stall(second):
+        if second == 1:
+            tree = psutil.Process().children(recursive=True)
+            (forwarder,) = (each for each in tree if each.name() == "torquic-forwarder")
+            forwarder.send_signal(signal.SIGSTOP)
+            time.sleep(0.5)
+            forwarder.send_signal(signal.SIGCONT)
+
+    program = str(emulator / "torquic-probe")
+    processes = [
+        Process("receiver0", "probe", [program, "receive", "9", "100"]),
+        Process("sender0", "probe", [program, "send", "receiver0:9", "99999", "500", "99"], 0.5),
+    ]
+    report = sandbox.run(two_hosts(tmp_path, processes, 3), stall)
+    assert report["forwarding"]["late_p99_ms"] > 300
+    assert fidelity.judge(report)[0] == "overloaded"
+
+
+def test_processes_that_compete_for_a_cpu_are_noticed(tmp_path):
+    hog = python("sender0", "memory = b'x' * 50_000_000\nwhile True: pass")
+    hogs = [replace(hog, label=f"hog{n}") for n in range(3)]
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cpus)])
+    try:
+        report = sandbox.run(replace(two_hosts(tmp_path, hogs, 4), bootstrap_s=2))
+    finally:
+        os.sched_setaffinity(0, cpus)
+    assert report["load"]["most_delayed"].startswith("sender0/hog")
+    assert 0.55 < report["load"]["wait_share"] < 1.2
+    assert report["cpu_s"] > sum(report["load"]["process_cpu_s"].values()) > 0
+    assert report["peak_memory_bytes"] > 100_000_000
+    assert fidelity.judge(report)[0] == "overloaded"
