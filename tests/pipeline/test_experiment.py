@@ -45,7 +45,7 @@ def read(tmp_path):
         CLEAN.replace("[kist, quic]", "\n  kist:\n  quic: {scheduler: KIST}"),
         CLEAN.replace("[kist, quic]", "kist, quic"),
         CLEAN.replace("\n", " \t\n"),
-        f"---\n{CLEAN}seeds:\n...\n",
+        f"---\n{CLEAN}sweep:\n...\n",
     ],
 )
 def test_files_as_people_save_them(read, saved):
@@ -72,6 +72,8 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("network: {loss: 5}", "500% is out of range"),
         ("network: {pcap: -1}", "network.pcap: -1 is out of range"),
         ("network: {plugin: maybe}", "network.plugin: expected true or false"),
+        ("network:\n  loss:", "network: loss has no value"),
+        ("variants: {quic: {quic_share: }}", "variants.quic: quic_share has no value"),
         ("network: toy", "network: expected a mapping"),
         ("network: {directory: x, relays: 9}", "relays applies only to networks that torquic"),
         ("duration: 60", "duration: '60' needs a unit"),
@@ -105,7 +107,11 @@ def test_bad_files_are_named_with_the_key_and_the_fix(read, text, message):
 
 
 KEYS = st.sampled_from(
-    ["network", "workload", "variants", "sweep", "seeds", "web", "clients", "pcap", "loss", "quic", "base", "torrc", "tor", "sizes", "perf", "tornettools", "scale", "variants.quic.hystart", "network.pcap", "variants", "variants.torrc", "<<"]
+    [
+        *("network", "workload", "variants", "sweep", "seeds", "web", "clients", "pcap", "loss"),
+        *("quic", "base", "torrc", "tor", "sizes", "perf", "tornettools", "scale", "<<"),
+        *("variants.quic.hystart", "network.pcap", "variants.torrc"),
+    ]
 )
 VALUES = st.recursive(
     st.sampled_from([None, "1", "x", "quic", "1%", "~nobody", ""]),

@@ -119,6 +119,27 @@ def test_paths_carry_the_experiments_loss_and_latency(written):
     assert loss[frozenset((client, guard))] == pytest.approx(1 - 0.999 * 0.99)
 
 
+@pytest.mark.parametrize(
+    ("limit", "up", "down", "rate"),
+    [
+        ("uplink", "1450 kilobit", "14500 kilobit", None),
+        ("interface", "1450 kilobit", "1450 kilobit", None),
+        ("token-bucket", "14500 kilobit", "14500 kilobit", "181250"),
+    ],
+)
+def test_where_a_relay_is_limited(written, limit, up, down, rate):
+    root = written(f"network.relay_limit={limit}", "network.relay_bandwidth=1 Mbit")
+    layout = Layout.read(root)
+    host = layout.hosts["relay3exit"]
+    node = graph.read(layout.conf("topology.gml"), None).nodes[host["network_node_id"]]
+    assert host["bandwidth_up"] == up
+    assert (host.get("bandwidth_down") or node["host_bandwidth_down"].strip('"')) == down
+    found = re.search(
+        r"BandwidthRate (\d+)", (layout.home("relay3exit") / "torrc-defaults").read_text()
+    )
+    assert (found and found[1]) == rate
+
+
 def test_round_trips_are_those_of_the_internet():
     assert 0.08 < 2 * topology.latency("New York", "Frankfurt") < 0.11
     assert 2 * topology.latency("Amsterdam", "Frankfurt") < 0.02

@@ -25,7 +25,7 @@ def orport_bytes(directory):
         with capture.open("rb") as stream:
             for time, packet in dpkt.pcap.Reader(stream):
                 length, protocol, *ports = struct.unpack_from("!2xH5xB10xHH", packet)
-                if OR_PORT in ports and time - manifest["epoch_s"] >= manifest["measure_start_s"]:
+                if OR_PORT in ports and time >= manifest["measure_start_s"]:
                     totals[{6: "tcp", 17: "udp"}[protocol]] += length
     return totals
 
@@ -118,6 +118,7 @@ def test_payloads_arrive_intact_at_2_percent_loss(shadow_run, tiny, downloads, v
     if variant == "quic":
         logs = directory.glob("shadow.data/hosts/relay*/telemetry.log")
         assert sum(telemetry.read(log).totals()["quic_retransmits"] for log in logs) > 50
+    assert any("Shadow's TCP" in text for text in manifest["warnings"]) == (variant == "kist")
 
 
 @pytest.mark.parametrize(

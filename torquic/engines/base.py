@@ -75,6 +75,8 @@ class Engine(ABC):
     real_time: ClassVar[bool]
     #: True if it applies ``jitter`` on edges. Otherwise an experiment with jitter is refused.
     models_jitter: ClassVar[bool]
+    #: A warning for every run in which Tor's TCP links had to retransmit.
+    tcp_loss_caveat: ClassVar[str | None] = None
 
     @abstractmethod
     def missing(self) -> list[str]:

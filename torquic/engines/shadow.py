@@ -42,6 +42,8 @@ class ShadowEngine(Engine):
     tcp_controllers = ("reno",)
     real_time = False
     models_jitter = False
+    # It takes no RTT samples, so its timeout starts at 1 s and only ever doubles.
+    tcp_loss_caveat = "TCP links lost packets, and Shadow's TCP recovers more slowly than Linux's"
 
     def missing(self) -> list[str]:
         absent = [tools.absence(name) for name in ("shadow", "tgen") if not tools.find(name)]

@@ -115,8 +115,7 @@ def _describe_directory(path: Path) -> dict[str, Any]:
 
 def _expand_variants(raw: dict[str, Any], chosen: str | None) -> None:
     try:
-        given = raw.get("variants")
-        named = variants.by_name(DEFAULT_VARIANTS if given is None else given)
+        named = variants.by_name(raw.get("variants", DEFAULT_VARIANTS))
         if chosen is not None:
             known = dict.fromkeys(variants.BUILT_IN) | named
             for name in (wanted := variants.by_name(chosen)):

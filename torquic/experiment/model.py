@@ -65,7 +65,7 @@ class Network(Section):
     tornettools: Tornettools | None = None
     relays: Annotated[Count, COUNT.within(5, 20_000)] = 10
     relay_bandwidth: Bandwidth = 5_000_000
-    relay_limit: Annotated[Literal["interface", "token-bucket"], AnyCase] = "interface"
+    relay_limit: Annotated[Literal["uplink", "interface", "token-bucket"], AnyCase] = "uplink"
     latency: Annotated[Time, TIME.within(0.001, 2)] | None = None
     client_bandwidth: Bandwidth = 50_000_000
     server_bandwidth: Bandwidth = 1_000_000_000

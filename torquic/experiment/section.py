@@ -21,7 +21,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 
 class Section(BaseModel):
-    """A mapping with fixed keys. A key without a value keeps its default."""
+    """A mapping with fixed keys. Only a key that holds further keys may be left empty."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -30,9 +30,11 @@ class Section(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             raise ValueError(f"expected a mapping with keys from: {', '.join(cls.model_fields)}")
-        for key in data:
+        for key, value in data.items():
             if key not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
+            if value is None and cls.model_fields[key].default_factory is None:
+                raise ValueError(f"{key} has no value; give it one, or remove the key")
         return {key: value for key, value in data.items() if value is not None}
 
 

@@ -118,7 +118,7 @@ def expand(name: str, settings: Any) -> dict[str, Any]:
         )
     if not isinstance(settings, dict | None):
         raise ValueError(f"{name}: expected a mapping of settings, such as {{base: quic}}")
-    own = {key: value for key, value in (settings or {}).items() if value is not None}
+    own = dict(settings or {})
     base = own.pop("base", name if name in BUILT_IN else "kist")
     if not isinstance(base, str) or base not in BUILT_IN:
         raise ValueError(f"{name}: " + unknown("base", str(base), BUILT_IN))

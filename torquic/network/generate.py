@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from pathlib import Path
+from typing import NamedTuple
 
 from torquic.experiment.model import Experiment
 from torquic.network import clients, graph, keys, population, schedule, topology, torrc
@@ -16,6 +17,7 @@ from torquic.network.layout import (
     OR_PORT,
     SERVER_PORT,
     Layout,
+    kilobits,
     process,
     rng,
     role,
@@ -23,9 +25,19 @@ from torquic.network.layout import (
 
 AUTHORITIES = 3
 AUTHORITY_BANDWIDTH = 10**9
-#: Under ``relay_limit: token-bucket``, how much faster than its BandwidthRate a relay's link is.
-INTERFACE_HEADROOM = 4
+#: How many times a relay's capacity a link carries where ``relay_limit`` does not put the limit.
+HEADROOM = 10
 SERVER_SCHEDULE = "tgen-server.tgenrc.graphml"
+
+
+class _Node(NamedTuple):
+    """Hosts that agree in all of this share a graph node."""
+
+    site: str
+    #: Whether ``client_loss`` applies.
+    lossy: bool
+    #: Set for a relay whose downlink is faster, which Shadow 3.3 takes only from a node.
+    uplink: int | None
 
 
 def generate(root: Path, experiment: Experiment, seed: int) -> Layout:
@@ -45,23 +57,25 @@ class _Builder:
         self.experiment = experiment
         self.seed = seed
         self.free = clients.addresses(self.layout)
-        #: (site, whether ``client_loss`` applies) -> graph node
-        self.nodes: dict[tuple[str, bool], int] = {}
+        self.nodes: dict[_Node, int] = {}
 
-    def place(self, host: str) -> int:
+    def place(self, host: str, uplink: int | None = None) -> int:
         client = role(host) == "client"
         site = topology.place(rng(self.seed, host, "site"), relay=not client)
         lossy = client and self.experiment.network.client_loss > 0
-        return self.nodes.setdefault((site, lossy), len(self.nodes))
+        return self.nodes.setdefault(_Node(site, lossy, uplink), len(self.nodes))
 
     def graph(self) -> graph.Graph:
         result = graph.Graph()
-        for (site, _), node in self.nodes.items():
+        for (site, _, uplink), node in self.nodes.items():
             country = topology.SITES[site].country
             result.nodes[node] = {"label": f'"{site}"', "country_code": f'"{country}"'}
+            if uplink:
+                result.nodes[node]["host_bandwidth_up"] = f'"{kilobits(uplink)}"'
+                result.nodes[node]["host_bandwidth_down"] = f'"{kilobits(uplink * HEADROOM)}"'
         for a, b in itertools.combinations_with_replacement(self.nodes, 2):
-            extra = self.experiment.network.client_loss if a[1] or b[1] else 0.0
-            latency = topology.latency(a[0], b[0])
+            extra = self.experiment.network.client_loss if a.lossy or b.lossy else 0.0
+            latency = topology.latency(a.site, b.site)
             result.edges.append(graph.Edge(self.nodes[a], self.nodes[b], latency, 0.0, extra))
         return result
 
@@ -86,7 +100,7 @@ class _Builder:
             link = relay.bandwidth
             if network.relay_limit == "token-bucket":
                 own += [f"BandwidthRate {link // 8}", f"BandwidthBurst {link // 8}"]
-                link *= INTERFACE_HEADROOM
+                link *= HEADROOM
             fingerprint = self._add_relay(relay.name, link, own)
             weights.append(f"node_id=${fingerprint} bw={relay.bandwidth // 8000} nick={relay.name}")
             for flag, members in flagged.items():
@@ -106,7 +120,11 @@ class _Builder:
         shared = [torrc.RELAY, torrc.AUTHORITY] if authority else [torrc.RELAY]
         own = [f"Nickname {name}", f"Address {address}", *own]
         tor = torrc.tor(self.layout, name, shared, own, 1 if authority else 3)
-        self.layout.add_host(name, self.place(name), address, bandwidth, [tor])
+        asymmetric = not authority and self.experiment.network.relay_limit == "uplink"
+        node = self.place(name, bandwidth if asymmetric else None)
+        self.layout.add_host(name, node, address, bandwidth, [tor])
+        if asymmetric:
+            del self.layout.hosts[name]["bandwidth_down"]
         return keys.relay_identity(self.layout.home(name), self.seed)
 
     def add_servers(self) -> clients.Peers:

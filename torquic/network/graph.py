@@ -18,7 +18,7 @@ from torquic.network.layout import Layout, seconds
 
 GRAPH_FILE = "topology.gml"
 
-_BLOCK = re.compile(r"\b(node|edge)\s*\[([^\[\]]*)\]")
+_BLOCK = re.compile(r'\b(node|edge)\s*\[((?:[^\[\]"]++|"[^"]*+")*+)\]')
 _FIELD = re.compile(r'(\w+)\s+("[^"]*"|\S+)')
 _ENDS = re.compile(r"\b(?:source|target|id)\s+(\d+)")
 _DIRECTED = re.compile(r"\bdirected\s+1\b")
@@ -100,5 +100,6 @@ def _pieces(path: Path) -> Iterator[str]:
     with lzma.open(path, "rt") if compressed else path.open() as stream:
         rest = ""
         while chunk := stream.read(1 << 22):
-            whole, bracket, rest = (rest + chunk).rpartition("]")
+            whole, bracket, rest = (rest + chunk).rpartition("]\n")
             yield whole + bracket
+        yield rest

@@ -51,6 +51,10 @@ def seconds(value: object) -> float:
     return float(text) if text.isdigit() else TIME.parse(text)
 
 
+def kilobits(bandwidth: int) -> str:
+    return f"{round(bandwidth / 1000)} kilobit"
+
+
 def process(program: str, args: list[str], start_s: int) -> Process:
     """A process that runs to the end. `program` becomes a path when a variant is applied."""
     return {"path": program, "args": args, "start_time": start_s, "expected_final_state": "running"}
@@ -127,12 +131,11 @@ class Layout:
     def add_host(
         self, name: str, node: int, address: str, bandwidth: int, processes: list[Process]
     ) -> None:
-        rate = f"{round(bandwidth / 1000)} kilobit"
         self.hosts[name] = {
             "network_node_id": node,
             "ip_addr": address,
-            "bandwidth_down": rate,
-            "bandwidth_up": rate,
+            "bandwidth_down": kilobits(bandwidth),
+            "bandwidth_up": kilobits(bandwidth),
             "processes": processes,
         }
 
@@ -150,8 +153,8 @@ class Layout:
         return sorted(names, key=lambda host: -self.bandwidth(host))
 
     def bandwidth(self, host: str) -> float:
-        """Bits per second; 0 if the graph sets it."""
-        return RATE.parse(self.hosts[host].get("bandwidth_down", 0))
+        """Bits per second out; 0 if the graph sets it."""
+        return RATE.parse(self.hosts[host].get("bandwidth_up", 0))
 
 
 def role(host: str) -> str:

@@ -117,6 +117,8 @@ def _run(
     record["relays"] = proof.relays
     record["problems"] += [*outcome.problems, *proof.problems]
     record["warnings"] += [*outcome.warnings, *bootstrap.warnings, *proof.warnings]
+    if proof.tcp_loss and engine.tcp_loss_caveat:
+        record["warnings"].append(engine.tcp_loss_caveat)
     record["downloads"], warnings = health.downloads(prepared, outcome.epoch_s)
     record["warnings"] += warnings
 

@@ -26,6 +26,8 @@ class Proof:
     relays: dict[str, dict[str, object]] = field(default_factory=dict)
     quic_cell_share: float | None = None
     plugin_active: bool = False
+    #: Whether links that carried cells over TCP had to retransmit.
+    tcp_loss: bool = False
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -82,6 +84,7 @@ def _check_telemetry(
         totals = log.totals(start_us)
         tls, quic = totals["tls_cells_out"], totals["quic_cells_out"]
         network.update(tls=tls, quic=quic, fallbacks=log.totals()["quic_fallbacks"])
+        proof.tcp_loss |= tls > TLS_CELLS and totals["tcp_retransmits"] > 0
         found = _wrong_settings(prepared, host, log.configs)
         if host not in applied.quic and quic:
             found.append("sent cells over QUIC, but should use only TCP")

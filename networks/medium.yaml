@@ -1,0 +1,14 @@
+# About 600 hosts.
+network:
+  relays: 100
+  relay_bandwidth: 10 Mbit
+  loss: 0.01%
+workload:
+  servers: 12
+  web: {clients: 420, think_max: 20 s}
+  bulk: {clients: 35}
+  perf: {clients: 30}
+variants: [vanilla, kist, quic]
+bootstrap: 1 min
+warmup: 30 s
+duration: 2 min

@@ -1,0 +1,14 @@
+# About 150 hosts: minutes on a laptop.
+network:
+  relays: 25
+  relay_bandwidth: 10 Mbit
+  loss: 0.01%
+workload:
+  servers: 4
+  web: {clients: 100, think_max: 20 s}
+  bulk: {clients: 10}
+  perf: {clients: 8}
+variants: [vanilla, kist, quic]
+bootstrap: 1 min
+warmup: 30 s
+duration: 2 min

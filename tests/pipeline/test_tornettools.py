@@ -1,0 +1,144 @@
+"""Networks from the real tornettools, as a directory and through an experiment file."""
+
+import json
+import lzma
+import re
+import shutil
+
+import pytest
+import yaml
+
+from torquic import engines
+from torquic.errors import InputError
+from torquic.experiment.load import load
+from torquic.network import graph, imported, tornettools
+from torquic.network.layout import Layout
+from torquic.runs import manifest, plan, preflight
+from torquic.runs.prepare import prepare
+
+SHORT = ("bootstrap=45 s", "warmup=5 s", "duration=70 s")
+real = [
+    pytest.mark.needs("tornettools", "faketime", "shadow", "tgen"),
+    pytest.mark.shared("data/tornettools-inputs"),
+]
+
+
+def needs_tornettools(test):
+    return real[0](real[1](test))
+
+
+@pytest.fixture(scope="module")
+def experiment(shared, tmp_path_factory):
+    data = shared / "data/tornettools-inputs"
+    settings = {
+        "scale": "0.2%",
+        "inputs": str(data),
+        "network_info": str(data / "atlas_20node_excerpt.gml"),
+        "atlas": str(data / "atlas_20node_excerpt.gml.xz"),
+        "exit_user_scale": 0.0014,
+        "onion_user_scale": 0.013,
+        "perf_clients": 2,
+        "onion_perf_clients": 1,
+    }
+    path = tmp_path_factory.mktemp("with spaces") / "small.yaml"
+    path.write_text(yaml.safe_dump({"network": {"tornettools": settings}}))
+    return load(str(path)).points[0].experiment, path.parent
+
+
+@pytest.fixture(scope="module")
+def directory(experiment):
+    return tornettools.network(experiment[0], 1, experiment[1])
+
+
+def digest(directory):
+    return manifest.sha256(*manifest.files(directory)), sorted(directory.rglob("*"))
+
+
+@needs_tornettools
+def test_a_network_is_generated_once_and_its_size_is_foreseen(experiment, directory):
+    before = digest(directory)
+    assert digest(tornettools.network(experiment[0], 1, experiment[1])) == before
+    actual = preflight.census(load(str(directory)).points[0].experiment)
+    foreseen = preflight.census(experiment[0])
+    assert (foreseen.hosts, foreseen.tors) == (actual.hosts, actual.tors)
+
+
+@needs_tornettools
+def test_a_directory_runs_over_quic_and_is_left_unmodified(directory, shadow_run, downloads):
+    before = digest(directory)
+    added = ("workload.web.clients=1", "workload.web.think_max=20 s", "workload.load=3")
+    run, record = shadow_run(directory, *SHORT, *added, variant="quic")
+    assert digest(directory) == before
+    assert (record["status"], record["problems"]) == ("complete", [])
+    assert record["quic_cell_share"] > 0.99
+    done = {
+        re.sub(r"\d+", "", host)
+        for host, lines in downloads(run).items()
+        if any("[stream-success]" in line for line in lines)
+    }
+    assert {"markovclientexit", "perfclientexit", "perfclientonionservice", "webclient"} <= done
+
+
+@needs_tornettools
+def test_the_copy_is_paired_spread_and_scaled(directory, tmp_path):
+    settings = [*SHORT, "workload.load=2", "network.loss=1%"]
+    kist, quic = (
+        prepare(run, engines.load("shadow"), tmp_path).layout
+        for run in plan.runs(load(str(directory), settings, "kist,quic"))
+    )
+    schedules = [
+        [(layout.home(f"perfclient{n}exit") / "tgenrc.graphml").read_text() for n in (1, 2)]
+        for layout in (kist, quic)
+    ]
+    assert schedules[0] == schedules[1]
+    assert len({re.search(r'"time">(\d+) ms', text)[1] for text in schedules[0]}) == 2
+    assert {edge.loss for edge in graph.read(kist.conf("topology.gml"), None).edges} == {0.01}
+    model = next(directory.glob("conf/tgen.tor-flowmodel-*"))
+    rates = [
+        float(re.search(r">([\d.]+e-\d+)<", path.read_text())[1])
+        for path in (model, kist.conf(model.name))
+    ]
+    assert rates[1] == 2 * rates[0]
+    assert not set(kist.running("oniontrace")) & {"markovclient1exit", "4uthority1"}
+
+
+@needs_tornettools
+@pytest.mark.parametrize(
+    ("removed", "message"),
+    [("shadow.data.template", "shadow.data.template/hosts is missing"), ("conf", "conf/tor")],
+)
+def test_an_incomplete_directory_is_refused(directory, tmp_path, removed, message):
+    copy = shutil.copytree(directory, tmp_path / "copy", ignore=shutil.ignore_patterns(removed))
+    with pytest.raises(InputError, match=message):
+        imported.inputs(copy)
+
+
+@pytest.mark.parametrize("text", ["", "[", "general: {stop_time: 1h}", "hosts: 3"])
+def test_another_kind_of_configuration_is_refused(tmp_path, text):
+    (tmp_path / "shadow.config.yaml").write_text(text)
+    with pytest.raises(InputError, match="not a Shadow configuration"):
+        Layout.read(tmp_path)
+
+
+def test_missing_inputs_are_listed_with_their_origin(tmp_path):
+    (tmp_path / "userinfo_staging_2024.json").write_text(json.dumps({}))
+    study = load("tornettools-1", [f"network.tornettools.inputs={tmp_path}"])
+    with pytest.raises(InputError) as refusal:
+        tornettools.inputs(study.points[0].experiment.network.tornettools)
+    message = str(refusal.value)
+    assert all(word in message for word in ("relay_info", "collector.torproject.org", "tmodel"))
+    assert "user_info" not in message
+
+
+def test_a_graph_is_cut_down_to_the_nodes_in_use(tmp_path):
+    nodes = "".join(f'node [ id {n} label "city [{n}]" ]\n' for n in range(3))
+    edges = "".join(
+        f'edge [ source {a} target {b} latency "{1 + a + b} ms" ]\n'
+        for a in range(3)
+        for b in (0, 2)
+    )
+    path = tmp_path / "atlas.gml.xz"
+    path.write_bytes(lzma.compress(f"graph [ directed 1\n{nodes}{edges}]".encode()))
+    cut = graph.read(path, {0, 2})
+    assert (list(cut.nodes), cut.directed) == ([0, 2], True)
+    assert [edge.latency_s for edge in cut.edges] == [0.001, 0.003, 0.003, 0.005]

@@ -1,0 +1,9 @@
+# 1% of the Tor network, from tornettools. docs/networks.md says which inputs to fetch:
+#     torquic simulate tornettools-1 --set network.tornettools.inputs=FOLDER
+network:
+  tornettools:
+    scale: 1%
+variants: [kist, quic]
+bootstrap: 2 min
+warmup: 15 min
+duration: 40 min

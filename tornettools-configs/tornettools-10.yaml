@@ -1,0 +1,9 @@
+# 10% of the Tor network, from tornettools. docs/networks.md says which inputs to fetch:
+#     torquic simulate tornettools-10 --set network.tornettools.inputs=FOLDER
+network:
+  tornettools:
+    scale: 10%
+variants: [kist, quic]
+bootstrap: 2 min
+warmup: 15 min
+duration: 40 min

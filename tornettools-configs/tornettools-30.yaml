@@ -1,0 +1,9 @@
+# 30% of the Tor network, from tornettools. docs/networks.md says which inputs to fetch:
+#     torquic simulate tornettools-30 --set network.tornettools.inputs=FOLDER
+network:
+  tornettools:
+    scale: 30%
+variants: [kist, quic]
+bootstrap: 2 min
+warmup: 15 min
+duration: 40 min
