@@ -1,6 +1,7 @@
 """Real networks under Shadow: what they prove, and that they repeat."""
 
 import json
+import re
 import shutil
 import struct
 import subprocess
@@ -47,6 +48,18 @@ def test_quic_travels_on_udp_and_says_so(quic):
     }
     assert {"tor", "quic_link", "shadow", "generator", "plugin"} <= set(manifest["hashes"])
     assert min(manifest[key] for key in ("wall_s", "cpu_s", "peak_memory_bytes")) > 0
+
+
+def test_every_relay_has_the_flags_of_its_position(quic):
+    text = (quic[0] / "shadow.data/hosts/webclient1/cached-microdesc-consensus").read_text()
+    flags = dict(re.findall(r"^r (relay\S+) .*\nm .*\ns (.*)", text, re.M))
+    assert len(flags) == 5
+    for name, given in flags.items():
+        position = {flag for flag in ("Guard", "Exit") if flag.lower() in name}
+        assert {"Guard", "Exit", "Fast", "Stable"} & set(given.split()) == position | {
+            "Fast",
+            "Stable",
+        }
 
 
 def test_kist_sends_no_udp(shadow_run, tiny):

@@ -79,6 +79,9 @@ FAST_VOTING = (
     "TestingV3AuthInitialDistDelay 4",
     "V3AuthVoteDelay 8",
     "V3AuthDistDelay 8",
+    # Otherwise Stable, which conflux needs, goes to whichever half started a second earlier.
+    "AuthDirVoteStableGuaranteeMinUptime 0",
+    "AuthDirVoteStableGuaranteeMTBF 0",
 )
 AUTHORITY_LINES = (
     "AuthoritativeDirectory 1",
@@ -88,6 +91,8 @@ AUTHORITY_LINES = (
     "TestingDirAuthVoteGuardIsStrict 1",
     "TestingDirAuthVoteExitIsStrict 1",
     "TestingDirAuthVoteHSDirIsStrict 1",
+    # Scaled-down relays would otherwise lose the Fast flag, and with it all their traffic.
+    "AuthDirFastGuarantee 1000 bytes",
     # As on the live network; Tor's built-in value is 2 ms.
     "ConsensusParams KISTSchedRunInterval=3",
     *FAST_VOTING,
