@@ -21,10 +21,12 @@ mod outbox;
 mod routes;
 mod settings;
 mod staging;
+mod window;
 
 pub use endpoint::{Endpoint, LinkId, Totals};
 pub use error::Error;
 pub use event::{Event, EventKind};
-pub use link::{Link, Window};
+pub use link::Link;
 pub use outbox::{Datagram, Outbox};
 pub use settings::{Controller, Identity, Limits, Settings};
+pub use window::Window;

@@ -8,6 +8,7 @@ use boring::ssl::SslRef;
 use crate::circuits::Circuits;
 use crate::event::{EventKind, Notes};
 use crate::staging::Allowance;
+use crate::window::{Congestion, Window};
 use crate::{Error, Limits, Outbox};
 
 /// Our address as quiche knows it. A link has one path, so the real one does not matter.
@@ -29,17 +30,6 @@ const PACING_SLACK: Duration = Duration::from_millis(1);
 /// window, as Linux sizes a TCP send buffer.
 const SEND_BUFFER: (usize, usize) = (64 << 10, 4 << 20);
 
-/// What KIST needs to know, in bytes.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Window {
-    pub cwnd: usize,
-    /// The part of `cwnd` that is not in flight.
-    pub free: usize,
-    /// Staged, on streams that have credit.
-    pub unsent: usize,
-}
-
 pub struct Link {
     /// For the caller's use; comes back in every event.
     pub owner: usize,
@@ -53,16 +43,11 @@ pub struct Link {
     ended: Option<Error>,
     /// Set once the caller has let go: the time to give up on the last bytes.
     linger_until: Option<Instant>,
-    /// The path's figures after the last packet received.
+    /// quiche's counts after the last packet received.
     packets_received: usize,
     packets_lost: usize,
     bytes_received: u64,
-    rtt: Duration,
-    cwnd: usize,
-    /// The free window then, less what has been sent since.
-    free: usize,
-    /// A timer has fired since, and may have freed more of the window.
-    free_is_stale: bool,
+    congestion: Congestion,
     /// quiche may hold data of its own to send, which goes before anything staged.
     backlog: bool,
     /// quiche should be asked for packets now.
@@ -104,10 +89,7 @@ impl Link {
             packets_received: 0,
             packets_lost: 0,
             bytes_received: 0,
-            rtt: Duration::ZERO,
-            cwnd: 0,
-            free: 0,
-            free_is_stale: false,
+            congestion: Congestion::default(),
             backlog: false,
             urgent: true,
             unacknowledged: 0,
@@ -129,7 +111,11 @@ impl Link {
     }
 
     pub fn window(&self) -> Window {
-        Window { cwnd: self.cwnd, free: self.free, unsent: self.circuits.staging.unsent() }
+        Window {
+            cwnd: self.congestion.cwnd,
+            free: self.congestion.free,
+            unsent: self.circuits.staging.unsent(),
+        }
     }
 
     /// Circuit streams that the peer has not finished.
@@ -148,7 +134,8 @@ impl Link {
 
     pub fn is_writable(&self) -> bool {
         self.ended.is_some()
-            || self.circuits.staging.unsent() < (2 * self.cwnd).clamp(SEND_BUFFER.0, SEND_BUFFER.1)
+            || self.circuits.staging.unsent()
+                < (2 * self.congestion.cwnd).clamp(SEND_BUFFER.0, SEND_BUFFER.1)
     }
 
     /// The certificate of this connection's responder, whichever side we are.
@@ -279,19 +266,18 @@ impl Link {
         }
         self.backlog |= path.lost != self.packets_lost;
         (self.packets_received, self.packets_lost) = (path.recv, path.lost);
-        (self.cwnd, self.rtt) = (path.cwnd, path.rtt);
         self.bytes_received += len as u64;
         self.silent_since = None;
         self.unacknowledged += 1;
         self.urgent |=
             !self.established || len < SHORT_DATAGRAM || self.unacknowledged >= PACKETS_PER_ACK;
         self.delay_ack(now);
-        if let Err(error) = self.take_news() {
+        if let Err(error) = self.take_news(&path) {
             self.end(error);
         }
     }
 
-    fn take_news(&mut self) -> Result<(), Error> {
+    fn take_news(&mut self, path: &quiche::PathStats) -> Result<(), Error> {
         let control = self.circuits.own_control();
         if !self.established && self.quic.is_established() {
             self.quic.stream_priority(control, 0, true)?;
@@ -306,8 +292,7 @@ impl Link {
             return Err(Error::Resources);
         }
         if self.established {
-            self.free = self.quic.stream_capacity(control)?.min(self.cwnd);
-            self.free_is_stale = false;
+            self.congestion.update(path, self.quic.stream_capacity(control)?);
             self.circuits.collect(&mut self.quic);
             self.circuits.staging.wake(&mut self.quic, &mut self.notes);
         }
@@ -315,13 +300,13 @@ impl Link {
     }
 
     fn delay_ack(&mut self, now: Instant) {
-        self.ack_at.get_or_insert(now + (self.rtt / 16).clamp(ACK_DELAY.0, ACK_DELAY.1));
+        self.ack_at.get_or_insert(now + (self.congestion.rtt / 16).clamp(ACK_DELAY.0, ACK_DELAY.1));
     }
 
     fn allowance(&self) -> Allowance {
         let packet = self.quic.max_send_udp_payload_size();
         let reserve = if self.unacknowledged > 0 { ACK_FRAME_LEN } else { 0 };
-        Allowance { bytes: self.free.min(PACKETS_PER_TURN * packet), packet, reserve }
+        Allowance { bytes: self.congestion.free.min(PACKETS_PER_TURN * packet), packet, reserve }
     }
 
     pub(crate) fn wants_to_send(&self) -> bool {
@@ -330,7 +315,7 @@ impl Link {
         }
         let allowance = self.allowance();
         let has_data = if self.backlog {
-            self.free >= allowance.packet
+            self.congestion.free >= allowance.packet
         } else {
             self.circuits.staging.next(allowance).is_some()
         };
@@ -346,8 +331,10 @@ impl Link {
     }
 
     fn try_transmit(&mut self, outbox: &mut Outbox, now: Instant) -> Result<(), Error> {
+        let allowance = self.allowance();
+        // A packet that only acknowledges does not use up the window.
+        let has_data = self.backlog || self.circuits.staging.next(allowance).is_some();
         if !self.backlog && self.ended.is_none() {
-            let allowance = self.allowance();
             self.circuits.staging.feed(
                 &mut self.quic,
                 allowance,
@@ -355,7 +342,7 @@ impl Link {
                 &mut self.notes,
             )?;
         }
-        let packet = self.quic.max_send_udp_payload_size();
+        let packet = allowance.packet;
         loop {
             self.release_at = self.paced_until(now);
             if self.release_at.is_some() {
@@ -365,14 +352,18 @@ impl Link {
             match self.quic.send(outbox.space(packet)) {
                 Ok((len, _)) => {
                     outbox.commit(len, self.peer);
-                    self.free = self.free.saturating_sub(len);
+                    if has_data {
+                        self.congestion.free = self.congestion.free.saturating_sub(len);
+                    }
                 }
                 Err(quiche::Error::Done) => break,
                 Err(error) => return Err(error.into()),
             }
         }
         // With room left in the window, quiche stopped for lack of data.
-        self.backlog &= self.free < packet;
+        self.backlog &= self.congestion.free < packet;
+        let waiting = self.backlog || self.circuits.staging.unsent() > 0;
+        self.congestion.after_sending(&mut self.quic, waiting, now);
         self.unacknowledged = 0;
         self.ack_at = None;
         Ok(())
@@ -411,7 +402,7 @@ impl Link {
         }
         if self.quic.timeout_instant().take_if(due).is_some() {
             self.quic.on_timeout();
-            (self.backlog, self.urgent, self.free_is_stale) = (true, true, true);
+            (self.backlog, self.urgent, self.congestion.stale) = (true, true, true);
         }
         self.urgent |= self.ack_at.take_if(due).is_some() | self.release_at.take_if(due).is_some();
         if self.stall_check_at.take_if(due).is_some() {
@@ -436,7 +427,7 @@ impl Link {
         let in_flight = self.quic.timeout_instant().is_some();
         self.silent_since = in_flight.then(|| self.silent_since.unwrap_or(now));
         // quiche recounts the free window only when a packet arrives, so make sure that one will.
-        if !in_flight && !self.urgent && std::mem::take(&mut self.free_is_stale) {
+        if !in_flight && !self.urgent && std::mem::take(&mut self.congestion.stale) {
             self.urgent = self.quic.send_ack_eliciting().is_ok();
         }
         let delivered = !in_flight && !self.backlog && self.circuits.staging.is_empty();

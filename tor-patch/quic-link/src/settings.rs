@@ -116,6 +116,8 @@ impl Settings {
         config.set_initial_max_stream_data_bidi_local(self.first_window.into());
         config.set_initial_max_stream_data_bidi_remote(self.first_window.into());
         config.set_max_stream_window(self.max_window.into());
+        // See `window::mark_window_limited`.
+        config.enable_dgram(true, 1, 1);
         config.enable_hystart(self.hystart);
         config.set_cc_algorithm(match self.controller {
             Controller::Reno => Algorithm::Reno,

@@ -14,10 +14,10 @@
 #include <netinet/udp.h>
 #include <sys/ioctl.h>
 
-/** Every link's packets wait in these, so they are well above the default.
- * Linux cuts them to net.core.rmem_max and wmem_max. */
+/** Every link's packets wait here, so it is well above the default; Linux cuts
+ * it to net.core.rmem_max. The send buffer keeps its default, as a longer
+ * queue there would only delay every link's ACKs. */
 #define RECEIVE_BUFFER (4 << 20)
-#define SEND_BUFFER (1 << 20)
 /** Messages per receive call, each large enough for coalesced datagrams. */
 #define RECEIVE_BATCH 16
 #define MAX_MESSAGE 65535
@@ -69,7 +69,6 @@ quic_socket_open(quic_socket_t *sock, tq_address_t address)
   }
   sock->port = ntohs(local.sin_port);
   set_option(sock->fd, SOL_SOCKET, SO_RCVBUF, RECEIVE_BUFFER);
-  set_option(sock->fd, SOL_SOCKET, SO_SNDBUF, SEND_BUFFER);
   set_option(sock->fd, SOL_UDP, UDP_GRO, 1);
   /* Ask first: stock Shadow would ignore the control message in silence. */
   sock->segments = set_option(sock->fd, SOL_UDP, UDP_SEGMENT, 0);

@@ -54,6 +54,23 @@ fn the_window_is_spent_in_the_schedulers_order() {
 }
 
 #[test]
+fn the_window_grows_when_it_is_the_limit_and_only_then() {
+    for controller in [Controller::Reno, Controller::Cubic] {
+        let mut pair = Pair::open(Settings { controller, ..SETTINGS }, 1);
+        let cwnd = |pair: &mut Pair| pair.a.with(|link, _| link.window().cwnd);
+        let first = cwnd(&mut pair);
+        (0..30).for_each(|_| {
+            pair.transfer(1, 4);
+            pair.quiet();
+        });
+        assert_eq!(cwnd(&mut pair), first);
+        pair.a.fill(1, &mut 0, 100);
+        pair.round();
+        assert_eq!(cwnd(&mut pair), 2 * first);
+    }
+}
+
+#[test]
 fn interleaved_circuits_fill_their_packets() {
     let mut pair = Pair::open(SETTINGS, 2);
     (0..22).for_each(|number| pair.a.send(1 + number % 2, RELAY, number));
