@@ -5,6 +5,7 @@ network:
   relay_bandwidth: 200 Mbit
   client_bandwidth: 6 Mbit
   latency: 50 ms
+  oniontrace: false
 workload:
   servers: 1
   new_circuits: false
