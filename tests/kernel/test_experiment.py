@@ -11,7 +11,7 @@ import pytest
 from torquic import tools
 
 VARIANTS = ["vanilla", "kist", "quic"]
-#: Light enough to keep up with real time on a busy machine. Each run ends just before a
+#: Light enough to keep up with real time on a busy machine. Each run ends shortly before a
 #: multiple of 20 s, when the next may begin.
 EXPERIMENT = f"""
 network: {{relays: 5, relay_bandwidth: 8 Mbit, latency: 15 ms, jitter: 1 ms, loss: 0.1%, pcap: 1}}
@@ -20,8 +20,8 @@ workload:
   web: {{clients: 4, size: 100 KiB, think_min: 100 ms, think_max: 500 ms}}
 variants: {VARIANTS}
 bootstrap: 36 s
-warmup: 6 s
-duration: 12 s
+warmup: 4 s
+duration: 10 s
 """
 
 

@@ -151,6 +151,20 @@ def test_a_process_that_ends_unexpectedly_fails_the_run(tmp_path, process, messa
         sandbox.run(two_hosts(tmp_path, [process], 1))
 
 
+def test_a_head_start_hides_the_time_that_starting_takes(tmp_path):
+    slow = """
+import time
+while time.process_time() < 0.5: pass
+print(time.time())
+time.sleep(0.9)
+print(time.time())
+"""
+    plan = two_hosts(tmp_path, [python("sender0", slow, start_s=1.5, expected_status=0)], 3)
+    epoch = sandbox.run(replace(plan, head_start_until_s=2))["epoch_s"]
+    ready, resumed = map(float, output(tmp_path, "sender0", "python").split())
+    assert ready < epoch < epoch + 1.49 < resumed
+
+
 def test_it_runs_without_privilege(emulator):
     """As root, this runs as nobody, from copies that this user owns."""
     with tempfile.TemporaryDirectory() as name:

@@ -43,10 +43,10 @@ def debian_tor(tmp_path):
 
 
 def used_paths(events):
-    """The relays of each circuit that carried a download."""
+    """The relays of each circuit that was seen being built and carried a download."""
     built = dict(re.findall(r"^650 CIRC (\d+) BUILT (\S+)", events, re.M))
     used = re.findall(r"^650 STREAM \d+ SUCCEEDED (\d+) [\d.]+:80\b", events, re.M)
-    return [re.findall(r"~(\w+)", built[circuit]) for circuit in used]
+    return [re.findall(r"~(\w+)", built[circuit]) for circuit in used if circuit in built]
 
 
 @pytest.mark.slow

@@ -91,6 +91,8 @@ class KernelEngine(Engine):
             config.plan(forwarder),
             tcp_controller=job.tcp_controller,
             alignment_s=START_ALIGNMENT_S,
+            # A relay that is still making its keys when the authorities vote misses the run.
+            head_start_until_s=START_ALIGNMENT_S / 2,
         )
         if Path(plan.data_directory).exists():
             raise InputError(f"{plan.data_directory} holds an earlier run; move it away")

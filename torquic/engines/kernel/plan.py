@@ -56,6 +56,9 @@ class Plan:
     bootstrap_s: float = 0.0
     tcp_controller: str = "cubic"
     seed: int = 1
+    #: Processes that start before this are launched ahead of the run and frozen once they fall
+    #: idle, so that at their start time they are ready at once, as in Shadow.
+    head_start_until_s: float = 0.0
     #: The run begins at a multiple of this many seconds of Unix time; 0 for at once.
     alignment_s: int = 0
 

@@ -21,11 +21,13 @@ from pathlib import Path
 from torquic.engines.base import tail
 from torquic.engines.kernel.network import Network
 from torquic.engines.kernel.plan import Forwarding, Plan, Process, Report
-from torquic.engines.kernel.usage import Usage
+from torquic.engines.kernel.usage import Usage, await_idle
 from torquic.errors import PrerequisiteError, RunError, TorquicError
 
 #: How long processes get to write out their logs after the stop time.
 GRACE_S = 5
+#: How long a process with a head start may take to fall idle.
+START_UP_S = 30
 
 
 def _say(**message: object) -> None:
@@ -77,7 +79,7 @@ class Supervisor:
             raise PrerequisiteError(f"the forwarder did not start: {answer.decode().strip()}")
         return forwarder
 
-    def _start(self, process: Process) -> None:
+    def _start(self, process: Process) -> subprocess.Popen[bytes]:
         home = self._home(process.host)
         with (
             (home / f"{process.label}.stdout").open("wb") as stdout,
@@ -93,6 +95,15 @@ class Supervisor:
                 stderr=stderr,
             )
         self.started.append((process, child))
+        return child
+
+    def _start_frozen(self, process: Process) -> subprocess.Popen[bytes]:
+        child = self._start(process)
+        await_idle(child.pid, START_UP_S)
+        child.send_signal(signal.SIGSTOP)
+        self._tick(0)
+        _sleep(0)
+        return child
 
     def _shut_down(self, target: Process) -> None:
         for process, child in self.started:
@@ -133,19 +144,23 @@ class Supervisor:
 
     def _follow_timetable(self) -> float:
         """Returns the Unix time at which the run began."""
-        plan, now = self.plan, time.time()
-        epoch = now + (-now % plan.alignment_s if plan.alignment_s else 0)
-        zero = time.monotonic() + epoch - now
+        plan = self.plan
         timetable = sched.scheduler(lambda: time.monotonic() - zero, _sleep)
         timetable.enterabs(min(plan.bootstrap_s, plan.stop_s), 0, self._end_bootstrap)
-        for process in plan.processes:
-            if process.start_s < plan.stop_s:
+        for process in sorted(plan.processes, key=lambda process: process.start_s):
+            if process.start_s < min(plan.head_start_until_s, plan.stop_s):
+                thaw = self._start_frozen(process).send_signal
+                timetable.enterabs(process.start_s, 1, thaw, (signal.SIGCONT,))
+            elif process.start_s < plan.stop_s:
                 timetable.enterabs(process.start_s, 1, self._start, (process,))
             if process.shutdown_s is not None and process.shutdown_s < plan.stop_s:
                 timetable.enterabs(process.shutdown_s, 2, self._shut_down, (process,))
         for second in range(int(plan.stop_s) + 1):
             timetable.enterabs(second, 3, self._tick, (second,))
         timetable.enterabs(plan.stop_s, 4, self._sample)
+        now = time.time()
+        epoch = now + (-now % plan.alignment_s if plan.alignment_s else 0)
+        zero = time.monotonic() + epoch - now
         timetable.run()
         return epoch
 

@@ -33,6 +33,18 @@ def _cpu_s(pid: int) -> float | None:
         return None
 
 
+def await_idle(pid: int, patience_s: float) -> None:
+    """Return once a process has slept through a moment, or has ended."""
+    deadline, before = time.monotonic() + patience_s, None
+    while time.monotonic() < deadline:
+        state = _read(f"/proc/{pid}/stat").rpartition(") ")[2][:1]
+        now = _cpu_s(pid) if state in ("S", "Z") else None
+        if now is not None and now == before:
+            return
+        before = now
+        time.sleep(0.01)
+
+
 class Usage:
     def __init__(self) -> None:
         self._cpus = len(os.sched_getaffinity(0))
