@@ -1,0 +1,44 @@
+"""Goodput of one circuit over one lossy link: networks/control.yaml, as in docs/fairness.md."""
+
+from pathlib import Path
+
+import numpy as np
+
+from bench import _plugin_rig as rig
+from bench import _plugin_runs as runs
+from torquic_analysis import telemetry
+
+SEEDS = 5
+LOSSES = {"0": "0", "0.1%": "0.001", "1%": "0.01"}
+RELAY_PAYLOAD_BITS = 498 * 8
+
+
+def each_second(run: Path) -> list[float]:
+    """Mbit that the client received in each measured second. Unfinished downloads count too."""
+    manifest = runs.manifest(run)
+    log = telemetry.read(run / "shadow.data/hosts/bulkclient1/telemetry.log")
+    seconds = range(int(manifest["measure_start_s"]), int(manifest["measure_end_s"]))
+    starts = [int((manifest["epoch_s"] + second) * 10**6) for second in seconds]
+    totals = [log.totals(start, start + 10**6) for start in starts]
+    return [(t["tls_cells_in"] + t["quic_cells_in"]) * RELAY_PAYLOAD_BITS / 1e6 for t in totals]
+
+
+def main(folder: Path) -> None:
+    out = folder / "control"
+    runs.simulate("control", out, "kist,quic", seeds=SEEDS)
+    rows = []
+    for label, loss in LOSSES.items():
+        row, means = [label], []
+        for variant in ("kist", "quic"):
+            point = out / variant / f"network.client_loss={loss}"
+            rates = np.array([each_second(point / f"seed-{n + 1}") for n in range(SEEDS)])
+            by_seed = rates.mean(axis=1)
+            means.append(by_seed.mean())
+            row.append(f"{means[-1]:.2f} ({by_seed.min():.2f} to {by_seed.max():.2f})")
+            row.append(f"{np.mean(rates == 0):.1%}")
+        rows.append([*row, f"{means[1] / means[0]:.2f}"])
+    runs.print_table(["Loss", "`kist`", "Silent", "`quic`", "Silent", "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    rig.run_benchmark(main)

@@ -1,0 +1,46 @@
+"""How much Shadow's hidden TCP queue and its interface queue discipline move toy's results."""
+
+from pathlib import Path
+
+import polars as pl
+
+from bench import _plugin_rig as rig
+from bench import _plugin_runs as runs
+
+FIFO = "network.interface_queue=fifo"
+HALF = "variants.quic_share=50%"
+ARMS = {
+    "`kist`": ("kist",),
+    "`kist`, queue hidden": ("kist", "network.tcp_backlog=false"),
+    "`quic`": ("quic",),
+    "`kist`, FIFO": ("kist", FIFO),
+    "`quic`, FIFO": ("quic", FIFO),
+    "half QUIC": ("quic", HALF),
+    "half QUIC, FIFO": ("quic", HALF, FIFO),
+}
+FIGURES = {
+    "Web TTFB p50": ("ttfb", "p50", "web-320KiB"),
+    "Web TTLB p50": ("ttlb", "p50", "web-320KiB"),
+    "Web TTLB p90": ("ttlb", "p90", "web-320KiB"),
+    "`tor_queue` mean": ("tor_queue", "mean", "all"),
+    "`relay_throughput`": ("relay_throughput", "mean", "all"),
+}
+
+
+def link_delays(out: Path) -> list[str]:
+    hops = pl.read_parquet(next(out.glob("*/seed-1/tables/hops.parquet"))).drop_nulls("link_delay")
+    means = dict(hops.group_by("transport").agg(pl.col("link_delay").mean()).iter_rows())
+    return [f"{means[name]:.3f}" if name in means else "" for name in ("tls", "quic")]
+
+
+def main(folder: Path) -> None:
+    rows = []
+    for label, arm in ARMS.items():
+        out = runs.toy(folder, *arm)
+        figures = [f"{runs.summary(out, *figure):.3g}" for figure in FIGURES.values()]
+        rows.append([label, *figures, *link_delays(out)])
+    runs.print_table(["Run", *FIGURES, "TCP `link_delay`", "QUIC `link_delay`"], rows)
+
+
+if __name__ == "__main__":
+    rig.run_benchmark(main)
