@@ -17,7 +17,8 @@ def follow(parts: list[Path], is_relay: pl.Series) -> pl.DataFrame:
     requests) and on relays' own test circuits cross no circuit of a client, and are dropped.
     """
     lines = pl.scan_parquet(parts)
-    made = lines.filter(pl.col("id_in").is_null() & pl.col("id_out").is_not_null())
+    own_test = (pl.col("direction") == "out") & pl.col("file").is_in(is_relay.arg_true().implode())
+    made = lines.filter(pl.col("id_in").is_null() & pl.col("id_out").is_not_null() & ~own_test)
     count = made.select(pl.len()).collect(engine="streaming").item()
     stride = max(1, -(-count // MOST_CELLS))
     front = (

@@ -79,7 +79,7 @@ def _health(measured: list[Measurement]) -> Iterator[tuple[Run, str]]:
             yield (
                 each.run,
                 (
-                    f"only {each.mean:.0%} of sampled cells joined across their circuit; "
+                    f"under {_LEAST_JOINED:.0%} of sampled cells joined across their circuit; "
                     "congestion leaves out the rest, which may be the slowest"
                 ),
             )

@@ -36,7 +36,7 @@ COMPARISON: Schema = (
 
 def compare(series: list[Series], precision: float) -> list[dict[str, Any]]:
     """Rows for each variant against every variant before it."""
-    families = defaultdict(list)
+    families: dict[object, list[dict[str, Any]]] = defaultdict(list)
     for _, variants in groupby(series, lambda s: (s.point, s.metric.name, s.group)):
         for baseline, variant in combinations(variants, 2):
             families[variant.point, baseline.variant, variant.variant] += [

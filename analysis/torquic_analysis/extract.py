@@ -32,7 +32,7 @@ SCHEMAS: dict[str, dict[str, pl.DataType]] = {
     ),
     "hops": {"cell": _INT, "hop": _INT, "joined": pl.Boolean()}
     | dict.fromkeys(("direction", "position", "host", "next_host", "transport"), _TEXT)
-    | dict.fromkeys(("made_s", "tor_queue", "link_delay", "kernel_out"), _REAL),
+    | dict.fromkeys(("made_s", "arrived_s", "tor_queue", "link_delay", "kernel_out"), _REAL),
     "throughput": {"host": _TEXT, "time_s": _REAL, "bytes_written": _INT, "retransmits": _INT},
     "circuits": {"host": _TEXT, "time_s": _REAL, "circuit_build": _REAL},
     "relays": {"host": _TEXT, "capacity": _REAL},
@@ -209,6 +209,7 @@ class _Extraction:
         handoff = pl.col("handoff_us")
         return self._with_departures(hops).with_columns(
             made_s=self._since_start("made_us"),
+            arrived_s=pl.when("joined").then(self._since_start("read_us").last().over("cell")),
             tor_queue=_seconds(handoff - pl.col("read_us")),
             link_delay=_seconds(pl.col("arrived_us") - handoff - pl.col("latency_us")),
             kernel_out=_seconds(pl.col("left_us") - handoff),
@@ -223,8 +224,9 @@ class _Extraction:
             sent = hops.filter(pl.col("host") == host).drop_nulls(["offset", "arrived_us"])
             if sent.is_empty():
                 continue
-            shadow = self.run.manifest.engine == "shadow"
-            packets = pcap.departures(path, self.damage, counts_packets=shadow)
+            packets = pcap.departures(
+                path, self.damage, shadow=self.run.manifest.engine == "shadow"
+            )
             matched = (
                 sent.sort("offset")
                 .join_asof(

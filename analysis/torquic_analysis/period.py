@@ -15,6 +15,8 @@ ALL = "all"
 _TORNETTOOLS_BOOTSTRAP_S = 300.0
 # A class that draws more sizes than this is one group.
 _MOST_SIZES = 8
+# What tor logs in the last second of a run may not reach its file.
+_TELEMETRY_FLUSH_S = 1
 
 
 def bounds(run: Run, tables: Tables, warmup: float | None) -> tuple[float, float]:
@@ -50,7 +52,7 @@ class Period:
     def downloads(self) -> pl.DataFrame:
         """Downloads that ended in the period or were open at its end, with `group` and `status`.
 
-        An open download is `stalled` if it had already taken longer than 99% of its group did.
+        An open download is `stalled` if it had already taken twice its group's 99th percentile.
         """
         host, size, end = pl.col("host"), pl.col("size"), pl.col("end_s")
         rows = self.tables.read("downloads").with_columns(group=host.str.extract("^([a-z]+)client"))
@@ -69,13 +71,13 @@ class Period:
             .then(pl.lit("complete"))
             .when(~still_open)
             .then(pl.lit("failed"))
-            .when(self.end_s - pl.col("start_s") <= slow)
+            .when(self.end_s - pl.col("start_s") <= 2 * slow)
             .then(pl.lit("unfinished"))
             .otherwise(pl.lit("stalled"))
         )
         return (
             rows.with_columns(group=pl.col("group") + "-" + sized + onion)
-            .filter(self._inside("end_s") | still_open)
+            .filter(self._inside(end) | still_open)
             .with_columns(status=status)
         )
 
@@ -85,7 +87,13 @@ class Period:
 
     @cached_property
     def hops(self) -> pl.DataFrame:
-        return self.tables.read("hops").filter(self._inside("made_s"))
+        """The hops of cells that arrived in the period, or were due in it and never did.
+
+        Counting by departure would lose the slowest of the last cells, still under way at the end.
+        """
+        made, arrived = pl.col("made_s"), pl.col("arrived_s")
+        due = made + (arrived - made).max().fill_null(0) + _TELEMETRY_FLUSH_S
+        return self.tables.read("hops").filter(self._inside(arrived.fill_null(due)))
 
     @cached_property
     def throughput(self) -> pl.DataFrame:
@@ -95,7 +103,7 @@ class Period:
 
     @cached_property
     def circuits(self) -> pl.DataFrame:
-        return self.tables.read("circuits").filter(self._inside("time_s"))
+        return self.tables.read("circuits").filter(self._inside(pl.col("time_s")))
 
     @cached_property
     def relays(self) -> pl.DataFrame:
@@ -105,5 +113,5 @@ class Period:
     def seconds(self) -> range:
         return range(math.ceil(self.start_s), math.floor(self.end_s))
 
-    def _inside(self, column: str) -> pl.Expr:
-        return pl.col(column).is_between(self.start_s, self.end_s, closed="left")
+    def _inside(self, time: pl.Expr) -> pl.Expr:
+        return time.is_between(self.start_s, self.end_s, closed="left")

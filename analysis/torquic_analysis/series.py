@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from torquic_analysis import intervals
+from torquic_analysis.intervals import Floats
 from torquic_analysis.measure import GRID, Measurement, outcomes
 from torquic_analysis.metrics import METRICS, POSITIONS, Metric
 from torquic_analysis.period import ALL
@@ -56,17 +57,28 @@ class Series:
                 "seeds": len(seeds),
             }
             if seeds:
-                estimate = _estimate([each.statistic(statistic) for each in seeds])
+                estimate = self._estimate([each.statistic(statistic) for each in seeds])
                 row |= {name: float(value) for name, value in estimate.items()}
             rows.append(row | dict(self.point))
         return rows
 
     def cdf(self) -> pl.DataFrame:
         """Each quantile's mean over seeds, with its interval; needs a seed with samples."""
-        estimate = _estimate([each.quantiles for each in self.by_seed.values()])
+        estimate = self._estimate([each.quantiles for each in self.by_seed.values()])
         names = {"variant": self.variant, "metric": self.metric.name, "group": self.group}
         extra = {"unit": self.metric.unit} | dict(self.point)
         return pl.DataFrame(names | {"quantile": GRID} | estimate | extra).fill_nan(None)
+
+    def _estimate(self, values: list[float] | list[Floats]) -> dict[str, Floats]:
+        """The interval is cut to what the quantity can be."""
+        estimate = intervals.over_seeds(values)
+        floor = np.where(np.min(values, axis=0) >= 0, 0, -np.inf)
+        fraction = not self.metric.distribution and self.metric.unit in ("share", "index")
+        return {
+            "value": estimate.value,
+            "ci_low": np.maximum(estimate.low, floor),
+            "ci_high": np.minimum(estimate.high, 1 if fraction else np.inf),
+        }
 
 
 def collect(measurements: Iterable[Measurement]) -> list[Series]:
@@ -106,14 +118,3 @@ def group_order(group: str) -> tuple[int, float, str]:
         return 0, (ALL, *POSITIONS).index(group), group
     size = re.search(r"-([0-9]+)([KMG]?)i?B", group)
     return 1, int(size[1]) * 1024 ** " KMG".index(size[2] or " ") if size else np.inf, group
-
-
-def _estimate(values: list[float] | list[intervals.Floats]) -> dict[str, intervals.Floats]:
-    estimate = intervals.over_seeds(values)
-    # The mean of a quantity that was never negative has no use for a negative bound.
-    floor = np.where(np.min(values, axis=0) >= 0, 0, -np.inf)
-    return {
-        "value": estimate.value,
-        "ci_low": np.maximum(estimate.low, floor),
-        "ci_high": estimate.high,
-    }

@@ -43,7 +43,8 @@ _CIRCUIT = rf"^circuit (?<time_us>{_INT}) (?<build_us>{_INT})(?: |$)"
 _CELL = (
     rf"^cell {_INT} (?:{_INT}|-) (?:in|out) (?:{_ID}) (?:{_ID}) [a-z-]+ [!-~]+ (?:{_INT}|-)( |$)"
 )
-_CELL_FIELDS = ("kind read_us handoff_us direction id_in id_out transport flow offset rest").split()
+_CELL_FIELDS = ["kind", "read_us", "handoff_us", "direction", "id_in", "id_out"]
+_CELL_FIELDS += ["transport", "flow", "offset", "rest"]
 
 
 @dataclass(frozen=True)

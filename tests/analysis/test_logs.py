@@ -154,7 +154,7 @@ def _departures(log, packets, **options):
     damage = Damage()
     found = pcap.departures(log(s.capture(packets)), damage, **options)
     assert not damage.counts
-    return found.rows()
+    return found.with_columns(pl.col("left_us") - options["shadow"] * s.EPOCH_US).rows()
 
 
 def test_shadow_captures_count_packets_and_first_transmissions(log):
@@ -169,7 +169,7 @@ def test_shadow_captures_count_packets_and_first_transmissions(log):
     ]
     flow = "9001-10.0.0.2:443"
     expected = [("9001", 50, 5), ("9001", 110, 6), (flow, 100, 1), (flow, 300, 3), (flow, 310, 7)]
-    assert _departures(log, packets, counts_packets=True) == expected
+    assert _departures(log, packets, shadow=True) == expected
 
 
 def test_kernel_captures_count_bytes_across_a_sequence_wrap(log):
@@ -181,7 +181,7 @@ def test_kernel_captures_count_bytes_across_a_sequence_wrap(log):
         s.packet(4, 200, sequence=first + 1),
         s.packet(5, 100, sequence=first + 201),
     ]
-    found = _departures(log, packets, counts_packets=False)
+    found = _departures(log, packets, shadow=False)
     assert [row[1:] for row in found] == [(100, 2), (200, 3), (300, 5)]
 
 
@@ -191,7 +191,7 @@ def test_kernel_captures_count_bytes_across_a_sequence_wrap(log):
 )
 def test_a_damaged_capture_is_counted(log, content, kind, kept):
     damage = Damage()
-    assert pcap.departures(log(content), damage, counts_packets=True).height == kept
+    assert pcap.departures(log(content), damage, shadow=True).height == kept
     assert damage.counts == {kind: 1}
 
 

@@ -90,7 +90,15 @@ def test_join_rate_counts_lost_cells_but_not_the_wider_window_of_later_hops(tmp_
     results = load(tmp_path)
     assert values(results, "join_rate") == [0, 0, 0, 1]
     assert len(values(results, "circuit_congestion")) == 1
-    assert any("only 25% of sampled cells joined" in text for text in results.warnings)
+    assert any("under 90% of sampled cells joined" in text for text in results.warnings)
+
+
+def test_cells_count_by_arrival_so_those_under_way_at_the_end_are_not_lost(tmp_path):
+    slow = s.cell(0, 8, links_us=(3_000_000, 0, 0))
+    s.write_run(tmp_path, cells=[slow, s.cell(1, 9), s.cell(2, 97, hops=2), s.cell(3, 95, hops=2)])
+    results = load(tmp_path)
+    assert values(results, "circuit_congestion") == [pytest.approx(3.0006)]
+    assert values(results, "join_rate") == [0, 1]
 
 
 def test_a_large_trace_is_thinned_without_bias(tmp_path, monkeypatch):
@@ -106,7 +114,12 @@ def test_a_large_trace_is_thinned_without_bias(tmp_path, monkeypatch):
 def test_kernel_out_is_when_the_cells_last_byte_left(tmp_path):
     run = s.write_run(tmp_path, cells=[s.cell(0, 20), s.cell(1, 30)])
     left = [(20.0002, 999), (20.0005, 1), (30.0008, 1400)]
-    s.write(run, "relay3exit", "eth0.pcap", s.capture(s.packet(s.at(t), size) for t, size in left))
+    s.write(
+        run,
+        "relay3exit",
+        "eth0.pcap",
+        s.capture(s.packet(round(t * 1e6), size) for t, size in left),
+    )
     results = load(tmp_path)
     assert results.groups("kernel_out") == ["all", "exit"]
     assert values(results, "kernel_out") == pytest.approx([0.0004, 0.0007])
@@ -114,7 +127,7 @@ def test_kernel_out_is_when_the_cells_last_byte_left(tmp_path):
 
 def test_a_capture_that_does_not_fit_the_trace_is_reported(tmp_path):
     run = s.write_run(tmp_path, cells=[s.cell(0, 20)])
-    s.write(run, "relay3exit", "eth0.pcap", s.capture([s.packet(s.at(19), 5000)]))
+    s.write(run, "relay3exit", "eth0.pcap", s.capture([s.packet(19_000_000, 5000)]))
     results = load(tmp_path)
     assert results.groups("kernel_out") == []
     assert any("only 0 of 1 cells from relay3exit" in text for text in results.warnings)

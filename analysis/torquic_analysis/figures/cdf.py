@@ -13,7 +13,7 @@ from torquic_analysis.figures.style import Drawing, canvas, looks, styled
 from torquic_analysis.intervals import Floats
 from torquic_analysis.measure import GRID, outcomes
 from torquic_analysis.period import ALL
-from torquic_analysis.runs import Point, point_name
+from torquic_analysis.runs import Point
 from torquic_analysis.series import Series
 from torquic_analysis.study import Study
 
@@ -38,9 +38,9 @@ def draw(study: Study, panels: Sequence[Panel], point: Point) -> Drawing | None:
         return None
     shown = [one for found in chosen.values() for one in found]
     labels = {name: name for name in study.variants if any(s.variant == name for s in shown)}
-    note = " ".join(filter(None, [point and f"{point_name(point)}.", _left_out(shown)]))
+    note = _left_out(shown)
     with styled():
-        figure, axes = canvas(study, labels, len(chosen), note=note)
+        figure, axes = canvas(study, labels, len(chosen), point, note=note)
         data = [
             _panel(study, axis, panel, [one for one in found if one.by_seed])
             for axis, (panel, found) in zip(axes, chosen.items(), strict=True)

@@ -1,5 +1,7 @@
 """Figures of single numbers with their intervals: paired differences, and sweeps."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -8,11 +10,11 @@ from torquic_analysis import headline
 from torquic_analysis.figures.style import Drawing, canvas, looks, styled
 from torquic_analysis.headline import Row
 from torquic_analysis.intervals import Floats
-from torquic_analysis.runs import Point, point_name
+from torquic_analysis.runs import Point
 from torquic_analysis.series import as_number
 from torquic_analysis.study import Study, at_point
 
-_ERROR_BARS = {"elinewidth": 0.9, "capsize": 1.5}
+_ERROR_BARS: dict[str, Any] = {"elinewidth": 0.9, "capsize": 1.5}
 # Swept values that span more than this factor get a logarithmic axis.
 _LOG_SPAN = 30
 
@@ -35,7 +37,8 @@ def differences(
             study,
             {name: name for name in variants},
             1,
-            note=f"{point_name(point)}. {note}" if point else note,
+            point,
+            note=note,
             height=0.5 + len(rows) * (0.1 + 0.07 * len(variants)),
         )
         for index, name in enumerate(variants):
@@ -43,7 +46,7 @@ def differences(
             scale = 100 / own["baseline_value"].abs().to_numpy()
             y = own["row"].to_numpy() + (index - (len(variants) - 1) / 2) * 0.7 / len(variants)
             x, errors = _with_errors(own, "difference", scale)
-            look = looks(study.variants)[name] | {"linestyle": "none"}
+            look: dict[str, Any] = looks(study.variants)[name] | {"linestyle": "none"}
             axis.errorbar(x, y, xerr=errors, **look, **_ERROR_BARS)
         axis.axvline(0, color="0.3", linewidth=0.7, zorder=1)
         axis.set_yticks(range(len(rows)), [row.label for row in rows])
@@ -65,8 +68,7 @@ def sweep(study: Study, rows: list[Row], key: str, fixed: Point) -> Drawing | No
     values = list(summary[key].unique(maintain_order=True))
     labels = {name: name for name in study.variants if name in summary["variant"]}
     with styled():
-        note = f"{point_name(fixed)}." if fixed else ""
-        figure, axes = canvas(study, labels, len(panels), note=note)
+        figure, axes = canvas(study, labels, len(panels), fixed)
         for axis, (row, data) in zip(axes, panels.items(), strict=True):
             place = _sweep_axis(axis, values)
             for name in labels:

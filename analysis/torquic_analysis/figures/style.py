@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from torquic_analysis.runs import Point, point_name
 from torquic_analysis.study import Study
 
 # Inches; these fit the USENIX, ACM and IEEE two-column templates.
@@ -103,19 +104,19 @@ def canvas(
     study: Study,
     labels: dict[str, str],
     panels: int,
+    point: Point,
     *,
     note: str = "",
-    wide: bool = False,
     height: float = PANEL_HEIGHT,
 ) -> tuple[Figure, list[Axes]]:
     """Panels between a legend of `labels` (by variant) and a note of engine, seeds and caveats."""
-    width = TWO_COLUMNS if wide or panels > 1 else ONE_COLUMN
+    width = TWO_COLUMNS if panels > 1 else ONE_COLUMN
     columns = 2 if panels == 4 else min(panels, 3)
     rows = -(-panels // columns)
     entry_width = 0.55 + 0.06 * max(map(len, labels.values()))
     legend_rows = -(-len(labels) // max(1, int(width / entry_width)))
     legend = 0.06 + 0.15 * legend_rows
-    footer = _footer(study, note, width)
+    footer = _footer(study, f"{point_name(point)}. {note}" if point else note, width)
     footer_height = 0.04 + len(footer) * _NOTE_LINE_INCHES
     total = legend + rows * height + footer_height
 

@@ -55,6 +55,10 @@ _TOR_RATES = {
     for unit, scale in {"": 1, "b": 1, "byte": 1, "bytes": 1, "bit": 1 / 8, "bits": 1 / 8}.items()
 }
 _DEEPEST_INCLUDE = 8
+_SWITCH = """graph [
+  node [ id 0 host_bandwidth_up "1 Gbit" host_bandwidth_down "1 Gbit" ]
+  edge [ source 0 target 0 latency "1 ms" ]
+]"""
 
 
 class Network:
@@ -120,8 +124,7 @@ class Network:
     def _graph(self) -> Any:
         inline = self._get("network", "graph", "inline")
         if self._get("network", "graph", "type") == "1_gbit_switch":
-            inline = """graph [ node [ id 0 host_bandwidth_up "1 Gbit" host_bandwidth_down "1 Gbit" ]
-                        edge [ source 0 target 0 latency "1 ms" ] ]"""
+            inline = _SWITCH
         with tempfile.NamedTemporaryFile(suffix=".gml") as copy:
             if inline is not None:
                 copy.write(str(inline).encode())

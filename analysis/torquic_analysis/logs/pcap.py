@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from torquic_analysis.logs.lines import BATCH_BYTES, Damage, opened
+from torquic_analysis.runs import SHADOW_EPOCH_S
 
 _TICKS_PER_US = {0xA1B2C3D4: 1, 0xA1B23C4D: 1000}  # by magic number
 _LINK_HEADER_BYTES = {1: 14, 101: 0, 228: 0}  # Ethernet, raw, IPv4
@@ -28,16 +29,16 @@ UNREADABLE = "unreadable capture(s)"
 CUT_SHORT = "capture(s) cut short"
 
 
-def departures(path: Path, damage: Damage, *, counts_packets: bool) -> pl.DataFrame:
+def departures(path: Path, damage: Damage, *, shadow: bool) -> pl.DataFrame:
     """`flow` (named as in telemetry), `offset` and `left_us` of each packet that a host sent.
 
     `offset` is the flow's payload up to the end of the packet. Retransmissions are left out.
-    `counts_packets` is for Shadow, whose TCP sequence numbers count packets rather than bytes.
+    In Shadow's captures, time starts with the simulation and TCP sequence numbers count packets.
     """
     blocks = list(_sent(_packets(path, damage)))
     if not blocks:
         return pl.DataFrame(schema={"flow": pl.String, "offset": pl.Int64, "left_us": pl.Int64})
-    packets = pl.concat(blocks)
+    packets = pl.concat(blocks).with_columns(pl.col("left_us") + shadow * SHADOW_EPOCH_S * 10**6)
     port, size, sequence = pl.col("port"), pl.col("size"), pl.col("sequence")
     udp = packets.filter(pl.col("protocol") == _UDP).select(
         flow=port.cast(pl.String), offset=size.cum_sum().over("port"), left_us="left_us"
@@ -46,7 +47,7 @@ def departures(path: Path, damage: Damage, *, counts_packets: bool) -> pl.DataFr
     tcp = packets.filter(pl.col("protocol") == _TCP).with_columns(
         flow=pl.format("{}-{}.{}.{}.{}:{}", port, *octets, "peer_port")
     )
-    if counts_packets:
+    if shadow:
         tcp = tcp.filter(size > 0).unique(["flow", "sequence"], keep="first", maintain_order=True)
         offset = size.cum_sum()
     else:
