@@ -1,10 +1,9 @@
 """The plugin's share of the toy `quic` run's CPU time.
 
 The two runs take different random turns and so carry different amounts of traffic; the last
-column allows for that. The count of calls into Shadow is free of the machine's noise.
+column allows for that.
 """
 
-import json
 from pathlib import Path
 
 from bench import _plugin_rig as rig
@@ -12,18 +11,16 @@ from bench import _plugin_runs as runs
 
 
 def cost(out: Path) -> list[float]:
-    run = out / "quic/seed-1"
-    cpu_s = runs.manifest(run)["cpu_s"]
-    calls = sum(json.loads((run / "shadow.data/sim-stats.json").read_text())["syscalls"].values())
+    cpu_s = runs.manifest(out / "quic/seed-1")["cpu_s"]
     throughput = runs.summary(out, "relay_throughput", "mean")
-    return [cpu_s, calls, throughput, cpu_s / throughput]
+    return [cpu_s, throughput, cpu_s / throughput]
 
 
 def main(folder: Path) -> None:
     loaded = cost(runs.toy(folder, "quic"))
     plain = cost(runs.toy(folder, "quic", "network.plugin=false"))
     runs.print_table(
-        ["", "CPU seconds", "Calls into Shadow", "Relay throughput", "CPU per throughput"],
+        ["", "CPU seconds", "Relay throughput", "CPU per throughput"],
         [
             ["without", *(f"{value:.4g}" for value in plain)],
             ["with", *(f"{value:.4g}" for value in loaded)],
