@@ -1,11 +1,13 @@
 # Which part of the design matters: each variant changes one thing. The network is toy's.
 network:
   relays: 10
-  relay_bandwidth: 5 Mbit
-  loss: 0.1%
+  relay_bandwidth: 7 Mbit
+  loss: 0.05%
 workload:
-  web: {clients: 12, think_min: 1 s, think_max: 7 s}
-  bulk: {clients: 4}
+  servers: 2
+  web: {clients: 15, think_min: 0.5 s, think_max: 3.5 s}
+  bulk: {clients: 6}
+  perf: {clients: 2, sizes: [50 KiB, 50 KiB, 1 MiB], interval: 10 s}
 variants:
   kist:
   quic:
@@ -18,5 +20,5 @@ variants:
   quic-fixed-backpressure: {base: quic-backpressure, circuit_control: fixed}
 seeds: 3
 bootstrap: 40 s
-warmup: 15 s
-duration: 2 min
+warmup: 10 s
+duration: 80 s

@@ -77,6 +77,8 @@ def apply(
     experimental = layout.config.get("experimental") or {}
     layout.config["experimental"] = experimental | {
         "interface_qdisc": experiment.network.interface_queue,
+        # Spinning threads would count as CPU time, and starve anything else on their cores.
+        "use_worker_spinning": False,
         "use_syscall_counters": False,
         "use_object_counters": False,
     }

@@ -118,7 +118,7 @@ class _Builder:
     def _add_relay(self, name: str, bandwidth: int, own: list[str]) -> str:
         authority, address = role(name) == "authority", next(self.free)
         shared = [torrc.RELAY, torrc.AUTHORITY] if authority else [torrc.RELAY]
-        own = [f"Nickname {name}", f"Address {address}", *own]
+        own = [f"Nickname {name}", f"Address {address}", *torrc.no_self_test(name), *own]
         tor = torrc.tor(self.layout, name, shared, own, 1 if authority else 3)
         asymmetric = not authority and self.experiment.network.relay_limit == "uplink"
         node = self.place(name, bandwidth if asymmetric else None)

@@ -69,8 +69,10 @@ def adopt(source: Path, root: Path, experiment: Experiment, seed: int) -> Layout
     torrc.append(layout.conf(torrc.COMMON), torrc.QUIET)
     torrc.append(layout.conf(torrc.RELAY), [torrc.WAIT_FOR_CONSENSUS])
     free = clients.addresses(layout)
-    for host in layout.hosts.values():
+    for name, host in layout.hosts.items():
         host["ip_addr"] = host.get("ip_addr") or next(free)
+        if role(name) in ("authority", "relay"):
+            torrc.append(layout.home(name) / "torrc-defaults", torrc.no_self_test(name))
     peers = _peers(layout)
     _fix_perf_schedules(layout, experiment, seed, peers)
     if experiment.workload.load != 1:

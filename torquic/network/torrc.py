@@ -121,6 +121,12 @@ def append(path: Path, lines: Iterable[str]) -> None:
         out.write("".join(f"\n{line}" for line in lines) + "\n")
 
 
+def no_self_test(relay: str) -> list[str]:
+    """A minute after it starts, a relay sends itself 0.5 MB over four hops, unless it may not
+    use itself. That is seconds of full load on a slow relay, and the weights are given anyway."""
+    return [f"ExcludeNodes {relay}", "StrictNodes 1"]
+
+
 def include(name: str) -> str:
     return f"%include {CONF_FROM_HOST}/{name}"
 

@@ -18,6 +18,10 @@ from torquic.network.generate import generate
 from torquic.network.layout import Layout
 from torquic.runs.plan import Run
 
+# One command keeps to one build, even if the sources are edited while it runs.
+_our_tor = cache(build.tor)
+_our_plugin = cache(build.plugin)
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -31,7 +35,7 @@ class Prepared:
 def programs(run: Run, engine: Engine) -> Programs:
     """Find or build what the run executes, and check that its tor knows the variant's options."""
     variant, network = run.variant, run.experiment.network
-    tor = variant.tor or build.tor()
+    tor = variant.tor or _our_tor()
     options = _torrc_options(tor, run.name)
     if variant.transport == "quic" and "quiclink" not in options:
         raise InputError(
@@ -47,7 +51,7 @@ def programs(run: Run, engine: Engine) -> Programs:
         telemetry="linktelemetryfile" in options,
         generator=engine.generator(),
         oniontrace=tools.find("oniontrace") if network.oniontrace else None,
-        plugin=build.plugin() if network.plugin and engine.name == "shadow" else None,
+        plugin=_our_plugin() if network.plugin and engine.name == "shadow" else None,
     )
 
 

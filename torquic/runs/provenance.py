@@ -13,6 +13,9 @@ from torquic.runs.execute import binaries
 from torquic.runs.plan import Run
 from torquic.runs.prepare import programs
 
+#: The code that this process loaded, whatever happens to the files later.
+_GENERATOR = manifest.sha256(*sorted(Path(imported.__file__).parent.glob("*.py")))
+
 
 def of(runs: list[Run], engine: Engine) -> dict[str, Any]:
     """Builds whatever the runs need, and so finds every missing prerequisite before any starts."""
@@ -21,12 +24,11 @@ def of(runs: list[Run], engine: Engine) -> dict[str, Any]:
         used = variants.setdefault(run.name, {})
         for name, path in binaries(programs(run, engine)).items():
             used[name] = used.get(name) or manifest.sha256(path)
-    generator = sorted(Path(imported.__file__).parent.glob("*.py"))
     shadow = tools.find("shadow") if engine.name == "shadow" else None
     return {
         "engine": engine.name,
         "shadow": manifest.sha256(shadow) if shadow else None,
-        "network generator": manifest.sha256(*generator),
+        "network generator": _GENERATOR,
         "network inputs": manifest.sha256(*_network_inputs(runs[0])),
         "variants": variants,
     }

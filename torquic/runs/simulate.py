@@ -14,11 +14,11 @@ from torquic.experiment.load import Study
 from torquic.network import imported, tornettools
 from torquic.runs import campaign, display, manifest, plan, preflight, provenance, results
 from torquic.runs.campaign import Schedule
-from torquic.runs.execute import execute
 from torquic.runs.plan import Run
+from torquic.runs.worker import finish
 
 #: Shadow's threads wait for each other in every round, so each needs this many hosts to pay.
-HOSTS_PER_WORKER = 50
+HOSTS_PER_WORKER = 16
 #: What a Slurm job asks for at most, unless --workers says otherwise.
 SLURM_WORKERS = 16
 
@@ -78,10 +78,7 @@ def _carry_out(
 
     if not schedule.concurrent:
         for run in runs:
-            with results.attempt(out, run.path) as needed:
-                if needed:
-                    progress = partial(board.progress, run)
-                    execute(run, engine, out.absolute(), workers, schedule.compress, progress)
+            finish(run, engine, out, workers, schedule.compress, partial(board.progress, run))
             finished(run)
         return
     log = campaign.run_all(runs, engine, out, schedule, workers, board.progress, finished)
