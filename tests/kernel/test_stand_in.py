@@ -1,6 +1,8 @@
 """The stand-in for tgen: on its own, against a scripted proxy, and with the real one."""
 
+import hashlib
 import re
+import select
 import socket
 import subprocess
 from contextlib import contextmanager
@@ -124,3 +126,16 @@ def test_a_silent_peer_is_given_up(tmp_path, emulator, limit):
         (stream,) = streams(result())
     assert stream["error"] == limit.upper()
     assert int(stream["now-ts"]) - int(stream["created-ts"]) >= 400_000
+
+
+def test_it_stays_open_for_a_late_footer(tmp_path, emulator):
+    """Tor takes a half-close for the end of the stream, and would drop the footer."""
+    with proxied(tmp_path, emulator) as (proxy, result), proxy.makefile("rb") as lines:
+        proxy.sendall(b"\5\0" + b"\5\0\0\1" + bytes(6))
+        greeting = re.search(rb"(\w{20}) PROTOCOL_VERSION", lines.readline())[1]
+        proxy.sendall(greeting + b" PROTOCOL_VERSION=2.0 HOSTNAME=s CODE=NONE\nhello")
+        proxy.sendall(f"MD5 {hashlib.md5(b'hello').hexdigest()}\n".encode())
+        assert lines.readline() == b"FIN\n"
+        assert select.select([proxy], [], [], 0.3)[0] == []
+        proxy.sendall(b"FIN\n")
+        assert [stream["error"] for stream in streams(result())] == ["NONE"]

@@ -13,7 +13,7 @@ use super::{capture::Capture, config::Config, lateness::Lateness, socket::Packet
 use crate::os::{self, MICROSECOND, MILLISECOND, SECOND};
 
 /// Packets due within this time of each other share one wake-up.
-const SHORTEST_SLEEP: u64 = 150 * MICROSECOND;
+const SHORTEST_SLEEP: u64 = 250 * MICROSECOND;
 /// The ring goes unread for no longer than this.
 const LONGEST_UNWATCHED_SLEEP: u64 = 5 * MILLISECOND;
 /// Frames moved in one direction before the other gets a turn.

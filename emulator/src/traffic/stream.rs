@@ -1,6 +1,6 @@
 //! One stream from connection to log line, on the calling thread.
 
-use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpStream, ToSocketAddrs};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -118,6 +118,7 @@ impl Streams {
         };
     }
 
+    /// Never half-closes the connection: Tor would end the stream in both directions.
     fn exchange(&self, mut wire: Wire, record: &mut Record, client: bool) -> Result<(), Failure> {
         let mut transfer = Transfer::new(record, client);
         let mut buffer = vec![0; 64 * 1024];
@@ -136,10 +137,6 @@ impl Streams {
                 self.bytes_written.fetch_add(count as u64, Relaxed);
                 if count > 0 {
                     transfer.wrote(count, os::monotonic());
-                }
-                if transfer.sent_all() {
-                    // If the peer has already gone, the next read says so.
-                    let _ = wire.socket.shutdown(Shutdown::Write);
                 }
             }
             transfer.record.states = Some(transfer.states());

@@ -8,7 +8,7 @@ use super::{graph::Patience, record::Failure};
 use crate::os;
 
 pub struct Wire {
-    pub socket: TcpStream,
+    socket: TcpStream,
     patience: Patience,
     created: u64,
     last_progress: u64,
