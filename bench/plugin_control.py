@@ -10,6 +10,10 @@ from torquic_analysis import telemetry
 
 SEEDS = 5
 LOSSES = {"0": "0", "0.1%": "0.001", "1%": "0.01"}
+AT_HIGHEST_LOSS = {
+    "1,200-byte datagrams": "variants.torrc=QUICMaxDatagram 1200",
+    "CUBIC": "variants.link_controller=cubic",
+}
 RELAY_PAYLOAD_BITS = 498 * 8
 
 
@@ -23,20 +27,27 @@ def each_second(run: Path) -> list[float]:
     return [(t["tls_cells_in"] + t["quic_cells_in"]) * RELAY_PAYLOAD_BITS / 1e6 for t in totals]
 
 
+def measure(point: Path) -> tuple[float, list[str]]:
+    """The mean goodput; and as text, with its range over seeds, and the share of silent seconds."""
+    rates = np.array([each_second(point / f"seed-{n + 1}") for n in range(SEEDS)])
+    by_seed = rates.mean(axis=1)
+    goodput = f"{by_seed.mean():.2f} ({by_seed.min():.2f} to {by_seed.max():.2f})"
+    return float(by_seed.mean()), [goodput, f"{np.mean(rates == 0):.1%}"]
+
+
 def main(folder: Path) -> None:
     out = folder / "control"
     runs.simulate("control", out, "kist,quic", seeds=SEEDS)
     rows = []
     for label, loss in LOSSES.items():
-        row, means = [label], []
-        for variant in ("kist", "quic"):
-            point = out / variant / f"network.client_loss={loss}"
-            rates = np.array([each_second(point / f"seed-{n + 1}") for n in range(SEEDS)])
-            by_seed = rates.mean(axis=1)
-            means.append(by_seed.mean())
-            row.append(f"{means[-1]:.2f} ({by_seed.min():.2f} to {by_seed.max():.2f})")
-            row.append(f"{np.mean(rates == 0):.1%}")
-        rows.append([*row, f"{means[1] / means[0]:.2f}"])
+        tcp, tcp_cells = measure(out / "kist" / f"network.client_loss={loss}")
+        quic, quic_cells = measure(out / "quic" / f"network.client_loss={loss}")
+        rows.append([label, *tcp_cells, *quic_cells, f"{quic / tcp:.2f}"])
+    for number, (label, setting) in enumerate(AT_HIGHEST_LOSS.items()):
+        out = folder / f"control-{number}"
+        runs.simulate("control", out, "quic", "network.client_loss=1%", setting, seeds=SEEDS)
+        quic, quic_cells = measure(out / "quic")
+        rows.append([f"1%, {label}", "", "", *quic_cells, f"{quic / tcp:.2f}"])
     runs.print_table(["Loss", "`kist`", "Silent", "`quic`", "Silent", "Ratio"], rows)
 
 

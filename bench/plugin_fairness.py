@@ -30,7 +30,8 @@ FIGURES = {
 def link_delays(out: Path) -> list[str]:
     hops = pl.read_parquet(next(out.glob("*/seed-1/tables/hops.parquet"))).drop_nulls("link_delay")
     means = dict(hops.group_by("transport").agg(pl.col("link_delay").mean()).iter_rows())
-    return [f"{means[name]:.3f}" if name in means else "" for name in ("tls", "quic")]
+    late = hops.select((pl.col("link_delay") > 1).mean()).item()
+    return [*(f"{means[n]:.3f}" if n in means else "" for n in ("tls", "quic")), f"{late:.1%}"]
 
 
 def main(folder: Path) -> None:
@@ -39,7 +40,7 @@ def main(folder: Path) -> None:
         out = runs.toy(folder, *arm)
         figures = [f"{runs.summary(out, *figure):.3g}" for figure in FIGURES.values()]
         rows.append([label, *figures, *link_delays(out)])
-    runs.print_table(["Run", *FIGURES, "TCP `link_delay`", "QUIC `link_delay`"], rows)
+    runs.print_table(["Run", *FIGURES, "TCP `link_delay`", "QUIC `link_delay`", "Over 1 s"], rows)
 
 
 if __name__ == "__main__":
