@@ -93,3 +93,12 @@ def test_a_crate_with_older_time_stamps_is_not_taken_for_another(tmp_path):
         os.utime(crate / "src/main.rs", (1, 1))
         program = crates.build_crate(crate, "Building say") / "say"
         assert subprocess.check_output([program], text=True) == word
+
+
+def test_a_conda_compiler_gets_its_own_tor_and_its_own_libclang(tmp_path, monkeypatch):
+    monkeypatch.delenv("LIBCLANG_PATH", raising=False)
+    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path))
+    without = cache.c_toolchain()
+    cache.write_sources({"bin/cc": b"", "lib/libclang.so": b""}, tmp_path)
+    assert cache.c_toolchain() != without
+    assert crates.environment(tmp_path)["LIBCLANG_PATH"] == str(tmp_path / "lib")

@@ -18,7 +18,7 @@ def _check(command: list[str], cwd: Path, **env: str) -> None:
 
 def _cargo(*arguments: str, also: tuple[Path, ...] = ()) -> None:
     for crate in (crates.link_crate(), resources.path("emulator"), *also):
-        _check(["cargo", *arguments], crate, CARGO_TARGET_DIR=str(crates.target_dir(crate)))
+        _check(["cargo", *arguments], crate, **crates.environment(crate))
 
 
 def lint() -> None:

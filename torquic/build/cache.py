@@ -49,8 +49,11 @@ def key_of(*parts: object) -> str:
 
 
 def c_toolchain() -> dict[str, str]:
-    """The user's choice of C compiler and flags, as conda or a module system sets it."""
-    return {name: os.environ.get(name, "") for name in ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS")}
+    """The user's choice of C compiler and flags."""
+    choice = {name: os.environ.get(name, "") for name in ("CC", "CFLAGS", "CPPFLAGS", "LDFLAGS")}
+    # conda puts its own cc, with its own headers and libraries, on PATH and sets none of those.
+    conda = os.environ.get("CONDA_PREFIX")
+    return choice | {"conda": conda} if conda and Path(conda, "bin/cc").exists() else choice
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The two Rust crates."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,6 +15,15 @@ LINK_LIBRARY = "libtorquic_link.so"
 def target_dir(crate: Path) -> Path:
     """Shared by every checkout, and by clippy and the tests, so that BoringSSL builds once."""
     return cache.cache_dir() / "cargo" / crate.name
+
+
+def environment(crate: Path) -> dict[str, str]:
+    """What to add to the environment of any cargo command in this crate."""
+    env = {"CARGO_TARGET_DIR": str(target_dir(crate))}
+    conda = os.environ.get("CONDA_PREFIX")
+    if conda and Path(conda, "lib/libclang.so").exists():  # bindgen does not look there
+        env["LIBCLANG_PATH"] = os.environ.get("LIBCLANG_PATH") or f"{conda}/lib"
+    return env
 
 
 def link_crate() -> Path:
@@ -37,15 +47,14 @@ def build_crate(crate: Path, title: str, *needs: str) -> Path:
 
     def fill(folder: Path) -> None:
         system.require("c", "rust", *needs)
-        target = target_dir(crate)
         # Cargo judges freshness by time stamps and takes all checkouts for one crate. A fresh
         # copy makes it compile these very bytes, and leaves the dependencies alone.
         with cache.scratch(folder.with_name("source")) as copy:
             cache.write_sources(sources, copy)
             command = ["cargo", "build", "--release", "--locked"]
-            steps.run(title, command, copy, {"CARGO_TARGET_DIR": str(target)})
+            steps.run(title, command, copy, environment(crate))
             for name in _products(copy):
-                shutil.copy(target / "release" / name, folder)
+                shutil.copy(target_dir(crate) / "release" / name, folder)
 
     return cache.entry(crate.name, cache.key_of(sources), fill)
 

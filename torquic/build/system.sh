@@ -17,7 +17,7 @@ header() { echo "#include <$1>" | ${CC:-cc} ${CPPFLAGS:-} -E -; }
 python() { "${PYTHON:-python3}" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'; }
 certificates() { [ -f "${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}" ] || ! program apt-get; }
 libclang() {
-    [ -n "${LIBCLANG_PATH:-}" ] ||
+    [ -n "${LIBCLANG_PATH:-}" ] || [ -e "${CONDA_PREFIX:-}/lib/libclang.so" ] ||
         find /usr/lib/llvm-*/lib /usr/lib64 /usr/lib -maxdepth 1 -name 'libclang.so*' | grep .
 }
 
