@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import random
 import re
 import resource
 import shutil
@@ -88,4 +89,4 @@ def claim_cpus(count: int) -> Iterator[tuple[int, ...]]:
                     lock = locks.enter_context((folder / f"{socket.gethostname()}-{cpu}").open("a"))
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     claimed.append(cpu)
-        yield tuple(claimed or cpus()[:count])
+        yield tuple(claimed or random.sample(cpus(), min(count, len(cpus()))))

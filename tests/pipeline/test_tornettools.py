@@ -1,5 +1,6 @@
 """Networks from the real tornettools, as a directory and through an experiment file."""
 
+import base64
 import json
 import lzma
 import re
@@ -142,3 +143,42 @@ def test_a_graph_is_cut_down_to_the_nodes_in_use(tmp_path):
     cut = graph.read(path, {0, 2})
     assert (list(cut.nodes), cut.directed) == ([0, 2], True)
     assert [edge.latency_s for edge in cut.edges] == [0.001, 0.003, 0.003, 0.005]
+
+
+def write_raw_metrics(folder):
+    """One made-up consensus of 24 relays, their descriptors, and a day of user counts."""
+    entries = ""
+    (folder / "server-descriptors-2024-05").mkdir()
+    for number, flags in enumerate(["Guard", "Exit", "Exit Guard", "V2Dir"] * 6, start=1):
+        identity, address = bytes([number]) * 20, f"11.0.0.{number}"
+        encoded = base64.b64encode(identity).decode().rstrip("=")
+        entries += (
+            f"r n{number} {encoded} {encoded} 2024-05-02 00:00:00 {address} 9001 0\n"
+            f"s Fast {flags} Running Stable Valid\nw Bandwidth={1000 + number}\np accept 1-65535\n"
+        )
+        (folder / f"server-descriptors-2024-05/{number}").write_text(
+            f"router n{number} {address} 9001 0 0\npublished 2024-05-02 00:00:00\n"
+            f"fingerprint {identity.hex(' ', 2).upper()}\nbandwidth 9000000 9000000 2000000\n"
+        )
+    (folder / "consensuses-2024-05").mkdir()
+    (folder / "consensuses-2024-05/consensus").write_text(
+        "@type network-status-consensus-3 1.0\nnetwork-status-version 3\nvote-status consensus\n"
+        f"valid-after 2024-05-02 00:00:00\n{entries}directory-footer\n"
+    )
+    (folder / "userstats-relay-country.csv").write_text("date,country,users\n2024-05-02,de,100\n")
+    (folder / "geoip").write_text("184549376,184549631,DE\n")
+
+
+@pytest.mark.slow
+@needs_tornettools
+def test_raw_metrics_are_staged_first(shared, tmp_path):
+    data, inputs = shared / "data/tornettools-inputs", tmp_path / "raw data"
+    atlas = inputs / "tmodel/data/shadow/network/atlas_v201801.shadow_v2.gml.xz"
+    atlas.parent.mkdir(parents=True)
+    atlas.symlink_to(data / "atlas_20node_excerpt.gml.xz")
+    (inputs / "tmodel/data/privcount").symlink_to(data / "tmodel/data/privcount")
+    write_raw_metrics(inputs)
+    values = {"inputs": inputs, "scale": "50%", "exit_user_scale": "1e-5", "perf_clients": 1}
+    study = load("tornettools-1", [f"network.tornettools.{k}={v}" for k, v in values.items()])
+    layout = Layout.read(tornettools.network(study.points[0].experiment, 1, tmp_path))
+    assert [layout.bandwidth(relay) for relay in layout.relays()] == [16_000_000] * 12

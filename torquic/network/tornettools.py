@@ -141,7 +141,9 @@ def _call(arguments: list[object], target: Path, product: str, programs: dict[st
         command = [str(part) for part in (tornettools, *arguments, "--prefix", prefix)]
         with children.started(command, Path(scratch), output) as process:
             status = process.wait()
-        if status != 0 or not (prefix / product).exists():
+        # Having written all we need, 'stage' fails for want of its optional OnionPerf data.
+        finished = status == 0 or any("parse_onionperf" in line for line in tail(log, 6))
+        if not finished or not (prefix / product).exists():
             lines = "".join(f"\n    {line[:300]}" for line in tail(log, 6))
             raise InputError(
                 f"network.tornettools: tornettools failed on these inputs; see {log}.{lines}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -90,8 +91,8 @@ def run_all(
                 else:
                     with suppress(OSError, ValueError):
                         progress(run, float((out / run.path / PROGRESS).read_text()))
-    errors = [line for line in tail(log, 200) if line.lower().startswith(("error: ", "sbatch"))]
-    return f"See {log}:" + "".join(f"\n    {line}" for line in errors[-3:] or tail(log, 8))
+    errors = [line for line in tail(log, 200) if "error: " in line]
+    return f"See {log}." + "".join(f"\n    {line.strip()[:300]}" for line in errors[-3:])
 
 
 def _write_config(
@@ -124,10 +125,22 @@ def _command(config: Path, schedule: Schedule) -> list[str]:
     # We hold our own lock on the results, which unlike Snakemake's ends with a killed process.
     command += ["--keep-going", "--nolock", "--rerun-incomplete", "--scheduler", "greedy"]
     if schedule.slurm:
-        return [*command, "--executor", "slurm", "--jobs", str(schedule.jobs)]
+        return [*command, "--executor", "slurm", "--jobs", str(schedule.jobs), *_slurm_options()]
     return [
         *command,
         *("--cores", str(len(machine.cpus()))),
         *("--default-resources", "runs=1"),
         *("--resources", f"runs={schedule.jobs}", f"mem_mb={machine.memory_bytes() // 10**6}"),
     ]
+
+
+def _slurm_options() -> list[str]:
+    options = []
+    # Without an accounting database, the plugin would ask sacct about its jobs for ever.
+    if not shutil.which("sacct") or subprocess.run(["sacct", "-X"], capture_output=True).returncode:
+        options += ["--slurm-status-command", "squeue"]
+    # The plugin passes its own guesses to sbatch, and they would override these variables.
+    chosen = {name: os.environ.get(f"SBATCH_{name.upper()}") for name in ("account", "partition")}
+    if resources := [f"slurm_{name}={value!r}" for name, value in chosen.items() if value]:
+        options += ["--default-resources", *resources]
+    return options
