@@ -1,6 +1,7 @@
 """Runs of real Tor in Shadow, for the plugin's cost and the figures of docs/fairness.md."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,8 +13,9 @@ from torquic import tools
 from torquic.errors import RunError
 
 
-def simulate(net: str, out: Path, variant: str, *settings: str, seeds: int = 1) -> None:
-    """Run it with one worker, or resume it if `out` already holds part."""
+def simulate(folder: Path, net: str, variant: str, *settings: str, seeds: int = 1) -> Path:
+    """Run or resume it with one worker; return its results, named after what was asked for."""
+    out = folder / re.sub(r"[^\w.-]", "_", "_".join([net, variant, *settings]))
     tools.require("shadow")
     tools.require("tgen")
     options = [f"--variants={variant}", f"--seeds={seeds}", f"--out={out}", "--workers=1"]
@@ -23,12 +25,6 @@ def simulate(net: str, out: Path, variant: str, *settings: str, seeds: int = 1) 
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise RunError(done.stderr)
-
-
-def toy(folder: Path, variant: str, *settings: str) -> Path:
-    """The results of one seed of toy, in a folder named after what was asked for."""
-    out = folder / "_".join(["toy", variant, *settings])
-    simulate("toy", out, variant, *settings)
     return out
 
 

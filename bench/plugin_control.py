@@ -36,16 +36,16 @@ def measure(point: Path) -> tuple[float, list[str]]:
 
 
 def main(folder: Path) -> None:
-    out = folder / "control"
-    runs.simulate("control", out, "kist,quic", seeds=SEEDS)
+    out = runs.simulate(folder, "control", "kist,quic", seeds=SEEDS)
     rows = []
     for label, loss in LOSSES.items():
         tcp, tcp_cells = measure(out / "kist" / f"network.client_loss={loss}")
         quic, quic_cells = measure(out / "quic" / f"network.client_loss={loss}")
         rows.append([label, *tcp_cells, *quic_cells, f"{quic / tcp:.2f}"])
-    for number, (label, setting) in enumerate(AT_HIGHEST_LOSS.items()):
-        out = folder / f"control-{number}"
-        runs.simulate("control", out, "quic", "network.client_loss=1%", setting, seeds=SEEDS)
+    for label, setting in AT_HIGHEST_LOSS.items():
+        out = runs.simulate(
+            folder, "control", "quic", "network.client_loss=1%", setting, seeds=SEEDS
+        )
         quic, quic_cells = measure(out / "quic")
         rows.append([f"1%, {label}", "", "", *quic_cells, f"{quic / tcp:.2f}"])
     runs.print_table(["Loss", "`kist`", "Silent", "`quic`", "Silent", "Ratio"], rows)

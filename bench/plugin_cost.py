@@ -17,8 +17,8 @@ def cost(out: Path) -> list[float]:
 
 
 def main(folder: Path) -> None:
-    loaded = cost(runs.toy(folder, "quic"))
-    plain = cost(runs.toy(folder, "quic", "network.plugin=false"))
+    loaded = cost(runs.simulate(folder, "toy", "quic"))
+    plain = cost(runs.simulate(folder, "toy", "quic", "network.plugin=false"))
     runs.print_table(
         ["", "CPU seconds", "Relay throughput", "CPU per throughput"],
         [

@@ -1,4 +1,4 @@
-"""How much Shadow's hidden TCP queue and its interface queue discipline move toy's results."""
+"""How much Shadow's hidden TCP queue and its interface queue discipline move results."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ import polars as pl
 from bench import _plugin_rig as rig
 from bench import _plugin_runs as runs
 
+SEEDS = 2
 FIFO = "network.interface_queue=fifo"
 HALF = "variants.quic_share=50%"
 ARMS = {
@@ -28,7 +29,9 @@ FIGURES = {
 
 
 def link_delays(out: Path) -> list[str]:
-    hops = pl.read_parquet(next(out.glob("*/seed-1/tables/hops.parquet"))).drop_nulls("link_delay")
+    hops = pl.read_parquet(sorted(out.glob("[!.]*/seed-*/tables/hops.parquet"))).drop_nulls(
+        "link_delay"
+    )
     means = dict(hops.group_by("transport").agg(pl.col("link_delay").mean()).iter_rows())
     late = hops.select((pl.col("link_delay") > 1).mean()).item()
     return [*(f"{means[n]:.3f}" if n in means else "" for n in ("tls", "quic")), f"{late:.1%}"]
@@ -37,7 +40,7 @@ def link_delays(out: Path) -> list[str]:
 def main(folder: Path) -> None:
     rows = []
     for label, arm in ARMS.items():
-        out = runs.toy(folder, *arm)
+        out = runs.simulate(folder, "control-queues", *arm, seeds=SEEDS)
         figures = [f"{runs.summary(out, *figure):.3g}" for figure in FIGURES.values()]
         rows.append([label, *figures, *link_delays(out)])
     runs.print_table(["Run", *FIGURES, "TCP `link_delay`", "QUIC `link_delay`", "Over 1 s"], rows)

@@ -63,7 +63,8 @@ def test_the_wheel_builds_the_same_components_as_the_checkout(installed):
     """The cache is keyed by content, so equal paths mean that no source file is left out."""
     code = (
         "from torquic import build, resources\n"
-        "print(resources.path('networks'), build.tor(), build.plugin(), build.emulator(), sep='\\n')"
+        "print(resources.path('networks'), build.tor(), sep='\\n')\n"
+        "print(build.plugin(), build.emulator(), sep='\\n')"
     )
     found = subprocess.check_output([sys.executable, "-c", code], cwd=installed, text=True)
     expected = [installed / "torquic/_data/networks", build.tor(), build.plugin(), build.emulator()]
