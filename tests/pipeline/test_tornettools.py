@@ -152,9 +152,10 @@ def write_raw_metrics(folder):
     for number, flags in enumerate(["Guard", "Exit", "Exit Guard", "V2Dir"] * 6, start=1):
         identity, address = bytes([number]) * 20, f"11.0.0.{number}"
         encoded = base64.b64encode(identity).decode().rstrip("=")
+        weight = 1 if flags == "V2Dir" else 5000  # a guard needs 2,000 times the least weight
         entries += (
             f"r n{number} {encoded} {encoded} 2024-05-02 00:00:00 {address} 9001 0\n"
-            f"s Fast {flags} Running Stable Valid\nw Bandwidth={1000 + number}\np accept 1-65535\n"
+            f"s Fast {flags} Running Stable Valid\nw Bandwidth={weight}\np accept 1-65535\n"
         )
         (folder / f"server-descriptors-2024-05/{number}").write_text(
             f"router n{number} {address} 9001 0 0\npublished 2024-05-02 00:00:00\n"

@@ -26,8 +26,6 @@ BULK_STEPS = 64
 #: Without it, a bulk client whose proxy refuses would spin without time passing.
 BULK_PAUSE_S = 0.01
 BULK_SPREAD_S = 5.0
-#: The analysis counts unfinished downloads from a client's last heartbeat.
-HEARTBEAT = "5 seconds"
 
 
 def _time(seconds: float) -> str:
@@ -35,7 +33,7 @@ def _time(seconds: float) -> str:
 
 
 def write_server(path: Path) -> None:
-    start = {"serverport": str(SERVER_PORT), "heartbeat": HEARTBEAT, "stallout": "0 seconds"}
+    start = {"serverport": str(SERVER_PORT), "heartbeat": "1 minute", "stallout": "0 seconds"}
     _write(path, {"start": start}, [])
 
 
@@ -61,7 +59,8 @@ def write_client(
         "start": {
             "time": _time(draws.uniform(0, spread)),
             "socksproxy": f"localhost:{SOCKS_PORT}",
-            "heartbeat": HEARTBEAT,
+            # The analysis counts unfinished downloads from a client's last heartbeat.
+            "heartbeat": "1 second",
             "packetmodelmode": "path",
             "timeout": _time(settings.timeout),
             "stallout": _time(STALL_S),

@@ -144,7 +144,7 @@ def _call(arguments: list[object], target: Path, product: str, programs: dict[st
         # Having written all we need, 'stage' fails for want of its optional OnionPerf data.
         finished = status == 0 or any("parse_onionperf" in line for line in tail(log, 6))
         if not finished or not (prefix / product).exists():
-            lines = "".join(f"\n    {line[:300]}" for line in tail(log, 6))
+            lines = "".join(f"\n    {line[:300]}" for line in tail(log, 1))
             raise InputError(
                 f"network.tornettools: tornettools failed on these inputs; see {log}.{lines}"
             )
