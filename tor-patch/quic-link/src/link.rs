@@ -18,7 +18,7 @@ const PACKETS_PER_TURN: usize = 16;
 /// Packets that one ACK may cover. RFC 9000 suggests two; without a kernel to
 /// send them, that costs a system call for every second packet.
 const PACKETS_PER_ACK: u32 = 10;
-/// An ACK waits a sixteenth of the round trip, within these bounds.
+/// An ACK waits an eighth of the round trip, within these bounds.
 const ACK_DELAY: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(5));
 /// Room for an ACK frame with a few ranges.
 const ACK_FRAME_LEN: usize = 32;
@@ -300,7 +300,7 @@ impl Link {
     }
 
     fn delay_ack(&mut self, now: Instant) {
-        self.ack_at.get_or_insert(now + (self.congestion.rtt / 16).clamp(ACK_DELAY.0, ACK_DELAY.1));
+        self.ack_at.get_or_insert(now + (self.congestion.rtt / 8).clamp(ACK_DELAY.0, ACK_DELAY.1));
     }
 
     fn allowance(&self) -> Allowance {

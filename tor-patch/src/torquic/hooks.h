@@ -35,6 +35,7 @@ void quic_sched_begin_run(void);
 bool quic_sched_get_window(const channel_t *chan, uint32_t *cwnd,
                            uint32_t *unacked, uint32_t *notsent);
 bool quic_sched_socket_is_full(const channel_t *chan);
+bool quic_sched_turn_goes_on(const channel_t *chan, int n_cells);
 void quic_sched_note_cell(const or_connection_t *conn);
 bool quic_sched_circuit_is_blocked(circuit_t *circ, cell_direction_t dir);
 void quic_sched_note_queue_full(circuit_t *circ, const channel_t *chan,

@@ -23,6 +23,9 @@
 #include "torquic/quic_conn.h"
 #include "torquic/quic_endpoint.h"
 
+/** A packet holds one stream's data, so circuits that took turns cell by cell
+ * would fill a third of each. Five cells nearly fill two packets. */
+#define CELLS_PER_TURN 5
 #define MIN_TARGET (16 << 10)
 #define MAX_TARGET (4 << 20)
 
@@ -79,6 +82,14 @@ quic_sched_socket_is_full(const channel_t *chan)
   const bool full = measured && room <= 0 && quic_conn_link_of(chan);
   ran_out |= full;
   return full;
+}
+
+/** Return true iff the circuit that just sent <b>n_cells</b> on <b>chan</b>
+ * sends another before KIST chooses again. */
+bool
+quic_sched_turn_goes_on(const channel_t *chan, int n_cells)
+{
+  return measured && n_cells < CELLS_PER_TURN && quic_conn_link_of(chan);
 }
 
 /** The scheduler wrote a cell to <b>conn</b>. */

@@ -33,6 +33,9 @@ typedef struct {
 } transport_counts_t;
 
 static FILE *file = NULL;
+/** Flushed before it fills, so that a killed tor leaves only whole lines. */
+static char buffer[16384];
+static size_t buffered = 0;
 static transport_counts_t tls, quic;
 static uint64_t tcp_retransmits = 0, fallbacks = 0;
 static const char *scheduler = "none";
@@ -49,6 +52,18 @@ telemetry_now(void)
   return (uint64_t) now.tv_sec * 1000000 + now.tv_usec;
 }
 
+static void
+flush(void)
+{
+  buffered = 0;
+  if (fflush(file)) {
+    static ratelim_t limit = RATELIM_INIT(600);
+    log_fn_ratelim(&limit, LOG_WARN, LD_FS,
+                   "Could not write LinkTelemetryFile: %s", strerror(errno));
+  }
+}
+
+/** Add one line to the log, if there is a log. */
 void
 telemetry_write(const char *format, ...)
 {
@@ -56,8 +71,11 @@ telemetry_write(const char *format, ...)
     return;
   va_list args;
   va_start(args, format);
-  vfprintf(file, format, args);
+  const int len = vfprintf(file, format, args);
   va_end(args);
+  buffered += MAX(len, 0);
+  if (buffered > sizeof(buffer) - 2 * MAX_LINE)
+    flush();
 }
 
 /** Open the log if one is wanted and none is open. Return -1 on failure. */
@@ -70,7 +88,9 @@ telemetry_open(void)
   char *path = path_is_relative(name) ? get_datadir_fname(name)
                                       : tor_strdup(name);
   file = tor_fopen_cloexec(path, "a");
-  if (!file)
+  if (file)
+    setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+  else
     log_warn(LD_CONFIG, "Could not open LinkTelemetryFile %s: %s",
              escaped(path), strerror(errno));
   tor_free(path);
@@ -146,11 +166,7 @@ telemetry_tick(void)
     return;
   write_config();
   write_stats();
-  if (fflush(file)) {
-    static ratelim_t limit = RATELIM_INIT(600);
-    log_fn_ratelim(&limit, LOG_WARN, LD_FS,
-                   "Could not write LinkTelemetryFile: %s", strerror(errno));
-  }
+  flush();
 }
 
 void

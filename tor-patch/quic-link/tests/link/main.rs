@@ -4,4 +4,5 @@ mod bad_peers;
 mod framing;
 mod lifetime;
 mod pair;
+mod raw;
 mod streams;

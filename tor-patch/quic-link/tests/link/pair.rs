@@ -75,7 +75,11 @@ pub struct Side {
     /// Circuit and command of every cell read.
     pub cells: Vec<(u32, u8)>,
     pub error: Option<Error>,
+    /// Whether RELAY cells must be ones that `cell` made.
+    pub checks_cells: bool,
     splitter: Splitter,
+    /// Bytes read that do not yet make a cell.
+    partial: usize,
 }
 
 impl Side {
@@ -88,7 +92,9 @@ impl Side {
             relayed: BTreeMap::new(),
             cells: Vec::new(),
             error: None,
+            checks_cells: true,
             splitter: Splitter::for_link(),
+            partial: 0,
         }
     }
 
@@ -139,7 +145,7 @@ impl Side {
         let mut bytes = [0; 3001];
         loop {
             match self.endpoint.with(self.link, |link, now| link.read(&mut bytes, now)) {
-                None | Some(Ok(0)) => return,
+                None | Some(Ok(0)) => return assert_eq!(self.partial, 0, "Tor got part of a cell"),
                 Some(Err(error)) => return self.error = Some(error),
                 Some(Ok(len)) => self.note(&bytes[..len]),
             }
@@ -147,9 +153,11 @@ impl Side {
     }
 
     fn note(&mut self, bytes: &[u8]) {
+        self.partial += bytes.len();
         let outcome = self.splitter.feed(bytes, |got| {
+            self.partial -= got.bytes.len();
             self.cells.push((got.circuit, got.command));
-            if got.command == cell::RELAY {
+            if self.checks_cells && got.command == cell::RELAY {
                 let number = (got.trace_id().unwrap() >> 32) as u32;
                 assert_eq!(got.bytes, cell(got.circuit, cell::RELAY, number));
                 self.relayed.entry(got.circuit).or_default().push(number);

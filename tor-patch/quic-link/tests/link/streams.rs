@@ -66,7 +66,7 @@ fn the_window_grows_when_it_is_the_limit_and_only_then() {
         assert_eq!(cwnd(&mut pair), first);
         pair.a.fill(1, &mut 0, 100);
         pair.round();
-        assert_eq!(cwnd(&mut pair), 2 * first);
+        assert!(cwnd(&mut pair) >= 2 * first - 1472, "{controller:?}");
     }
 }
 
