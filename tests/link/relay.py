@@ -1,0 +1,87 @@
+"""A lone relay's configuration, and what it shows of itself."""
+
+import socket
+
+PORT, CONTROL_PORT = 9001, 9051
+
+
+class Relay:
+    def __init__(self, folder, host):
+        self.folder, self.address = folder, (host, PORT)
+
+    def write_torrc(self, **options):
+        host = self.address[0]
+        options = {
+            "DataDirectory": self.folder,
+            "TestingTorNetwork": 1,
+            # Nothing listens there: these relays never get a consensus.
+            "DirAuthority": "none orport=2 127.0.0.1:1 " + "A" * 40,
+            "ORPort": f"{host}:{PORT}",
+            "ControlPort": f"{host}:{CONTROL_PORT}" if host.startswith("127.") else 0,
+            "Address": host,
+            "OutboundBindAddress": host,
+            "SocksPort": 0,
+            "AssumeReachable": 1,
+            "ExitRelay": 0,
+            "ServerDNSDetectHijacking": 0,
+            "GeoIPFile": "/dev/null",
+            "GeoIPv6File": "/dev/null",
+            "NumCPUs": 1,
+            "Log": f"[or,net,protocol,handshake]info notice file {self.folder / 'log'}",
+            "ProtocolWarnings": 1,
+            "Schedulers": "KIST",
+            "CircuitPriorityHalflife": 30,
+            "QUICLink": 1,
+            "QUICAssumePeers": 1,
+            "QUICMaxDatagram": 1472,
+            "LinkTelemetryFile": "telemetry.log",
+            **options,
+        }
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        torrc = self.folder / "torrc"
+        torrc.write_text("".join(f"{key} {value}\n" for key, value in options.items()))
+        return ["--defaults-torrc", "/dev/null", "-f", str(torrc)]
+
+    @property
+    def fingerprint(self):
+        return bytes.fromhex((self.folder / "fingerprint").read_text().split()[1])
+
+    @property
+    def ed_identity(self):
+        return (self.folder / "keys/ed25519_master_id_public_key").read_bytes()[32:]
+
+    @property
+    def onion_key(self):
+        return (self.folder / "keys/secret_onion_key_ntor").read_bytes()[64:96]
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def records(self, kind):
+        """The fields of each whole telemetry record of this kind."""
+        file = self.folder / "telemetry.log"
+        lines = file.read_text().split("\n")[:-1] if file.exists() else []
+        fields = (line.split()[2:] for line in lines if line.startswith(kind))
+        return [dict(field.split("=") for field in record) for record in fields]
+
+    def stat(self, key):
+        return int(self.records("stats")[-1][key])
+
+
+class Controller:
+    """Just enough of the control protocol."""
+
+    def __init__(self, tcp: socket.socket, relay):
+        tcp.settimeout(60)
+        tcp.connect((relay.address[0], CONTROL_PORT))
+        self.file = tcp.makefile("rw", newline="\r\n")
+        tcp.close()
+        self.ask("AUTHENTICATE")
+
+    def ask(self, command):
+        print(command, file=self.file, flush=True)
+        lines = [self.file.readline()]
+        while lines[-1] and not (lines[-1][:3].isdigit() and lines[-1][3] == " "):
+            lines.append(self.file.readline())
+        return "".join(lines)
