@@ -1,9 +1,10 @@
 """The plugin's share of the toy `quic` run's CPU time.
 
-The two runs take different random turns and so carry different amounts of traffic; the last
-column allows for that.
+The two runs go at once, so that they meet the same noise. They take different random turns and
+so carry different amounts of traffic; the last column allows for that.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench import _plugin_rig as rig
@@ -17,8 +18,11 @@ def cost(out: Path) -> list[float]:
 
 
 def main(folder: Path) -> None:
-    loaded = cost(runs.simulate(folder, "toy", "quic"))
-    plain = cost(runs.simulate(folder, "toy", "quic", "network.plugin=false"))
+    def measure(plugin: str) -> list[float]:
+        return cost(runs.simulate(folder, "toy", "quic", f"network.plugin={plugin}"))
+
+    with ThreadPoolExecutor() as pool:
+        loaded, plain = pool.map(measure, ["true", "false"])
     runs.print_table(
         ["", "CPU seconds", "Relay throughput", "CPU per throughput"],
         [

@@ -7,7 +7,7 @@ import polars as pl
 from bench import _plugin_rig as rig
 from bench import _plugin_runs as runs
 
-SEEDS = 2
+SEEDS = 1
 FIFO = "network.interface_queue=fifo"
 HALF = "variants.quic_share=50%"
 ARMS = {

@@ -9,7 +9,6 @@ workload:
   web: {clients: 7, think_min: 0.5 s, think_max: 3.5 s}
   bulk: {clients: 3}
 variants: [kist, quic]
-seeds: 2
 bootstrap: 35 s
 warmup: 10 s
 duration: 45 s
