@@ -12,7 +12,7 @@ workload:
 variants:
   a: {base: kist}
   b: {base: kist, torrc: [CookieAuthentication 1]}
-seeds: 6
+seeds: 5
 bootstrap: 40 s
 warmup: 10 s
 duration: 40 s

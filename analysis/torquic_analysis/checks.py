@@ -61,6 +61,8 @@ def _seeds(runs: list[Run]) -> Iterator[str]:
         seeds[run.variant, run.point].add(run.manifest.seed)
     if all(len(found) == 1 for found in seeds.values()):
         yield "one seed gives no interval: a difference may be chance; run 3 or more"
+    elif max(map(len, seeds.values())) == 2:
+        yield "two seeds give very wide intervals; run 3 or more"
     if len({frozenset(found) for found in seeds.values()}) > 1:
         yield "variants have different seeds; each comparison uses only those that both have"
 

@@ -207,12 +207,15 @@ class _Extraction:
             self.warnings.append(f"no {CONFIG}, so no path latencies and no link_delay")
             hops = hops.with_columns(latency_us=pl.lit(None, pl.Int64))
         handoff = pl.col("handoff_us")
+        link_delay = pl.col("arrived_us") - handoff - pl.col("latency_us")
+        # A logged offset can be one packet late, and that packet may leave much later.
+        kernel_out = (pl.col("left_us") - handoff).clip(upper_bound=link_delay.clip(lower_bound=0))
         return self._with_departures(hops).with_columns(
             made_s=self._since_start("made_us"),
             arrived_s=pl.when("joined").then(self._since_start("read_us").last().over("cell")),
             tor_queue=_seconds(handoff - pl.col("read_us")),
-            link_delay=_seconds(pl.col("arrived_us") - handoff - pl.col("latency_us")),
-            kernel_out=_seconds(pl.col("left_us") - handoff),
+            link_delay=_seconds(link_delay),
+            kernel_out=_seconds(kernel_out),
         )
 
     def _with_departures(self, hops: pl.DataFrame) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from torquic_analysis.runs import Run
 FOLDER = "tables"
 _INDEX = "index.json"
 # Raise this when extraction changes, so that tables are made again wherever the logs remain.
-_REVISION = 2
+_REVISION = 3
 
 
 class Index(BaseModel):

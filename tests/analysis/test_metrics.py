@@ -111,9 +111,9 @@ def test_a_large_trace_is_thinned_without_bias(tmp_path, monkeypatch):
     assert set(values(results, "join_rate")) == {1}
 
 
-def test_kernel_out_is_when_the_cells_last_byte_left(tmp_path):
-    run = s.write_run(tmp_path, cells=[s.cell(0, 20), s.cell(1, 30)])
-    left = [(20.0002, 999), (20.0005, 1), (30.0008, 1400)]
+def test_kernel_out_is_when_the_cells_last_byte_left_and_within_link_delay(tmp_path):
+    run = s.write_run(tmp_path, cells=[s.cell(0, 20), s.cell(1, 30), s.cell(2, 40)])
+    left = [(20.0002, 999), (20.0005, 1), (30.0008, 1400), (40.009, 1400)]
     s.write(
         run,
         "relay3exit",
@@ -122,7 +122,7 @@ def test_kernel_out_is_when_the_cells_last_byte_left(tmp_path):
     )
     results = load(tmp_path)
     assert results.groups("kernel_out") == ["all", "exit"]
-    assert values(results, "kernel_out") == pytest.approx([0.0004, 0.0007])
+    assert values(results, "kernel_out") == pytest.approx([0.0004, 0.0007, 0.001])
 
 
 def test_a_capture_that_does_not_fit_the_trace_is_reported(tmp_path):

@@ -65,7 +65,7 @@ def _panel(study: Study, axis: Axes, panel: Panel, found: list[Series]) -> pl.Da
     metric = found[0].metric
     display = units.display(metric.name, metric.unit)
     look = looks(study.variants)
-    curves, right, top = [], 0.0, 0.9
+    curves, left, right, top = [], 0.0, 0.0, 0.9
     for index, one in enumerate(found):
         # A run of n samples says nothing about quantiles above 1 - 1/n.
         fewest = min(each.samples for each in one.by_seed.values())
@@ -81,9 +81,10 @@ def _panel(study: Study, axis: Axes, panel: Panel, found: list[Series]) -> pl.Da
         if len(one.by_seed) > 1:
             axis.fill_betweenx(y, low, high, color=look[one.variant]["color"], alpha=0.15, lw=0)
         right = max(right, x[y <= (1 if panel.tail else _LINEAR_UP_TO)].max())
-        top = max(top, highest)
+        left, top = min(left, x.min()), max(top, highest)
         curves.append(curve)
-    axis.set_xlim(0, right * 1.08 or 1)
+    margin = (right - left or 1) * 0.02
+    axis.set_xlim(left - margin, right + 4 * margin)
     axis.set_xlabel(display.titled(metric.label))
     if panel.group != ALL:
         axis.set_title(panel.group)
