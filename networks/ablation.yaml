@@ -21,4 +21,4 @@ variants:
 seeds: 3
 bootstrap: 40 s
 warmup: 10 s
-duration: 80 s
+duration: 100 s

@@ -1,14 +1,14 @@
 # Over 2,000 hosts, within 20,000 open files. The load is light so that one machine can run it.
 network:
-  relays: 300
-  relay_bandwidth: 10 Mbit
+  relays: 400
+  relay_bandwidth: 5 Mbit
   loss: 0.01%
   oniontrace: false
 workload:
-  servers: 30
-  web: {clients: 1600, think_max: 3 min}
-  bulk: {clients: 20}
-  perf: {clients: 50}
+  servers: 350
+  web: {clients: 1200, think_max: 3 min}
+  bulk: {clients: 10}
+  perf: {clients: 40}
 variants: [vanilla, kist, quic]
 bootstrap: 1 min
 warmup: 20 s

@@ -12,4 +12,4 @@ workload:
 variants: [vanilla, kist, quic]
 bootstrap: 40 s
 warmup: 10 s
-duration: 80 s
+duration: 100 s

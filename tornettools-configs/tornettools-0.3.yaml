@@ -1,9 +1,11 @@
-# 0.3% of the Tor network, from tornettools. docs/networks.md says which inputs to fetch:
+# 0.3% of the Tor network, for a laptop. docs/networks.md says which inputs to fetch:
 #     torquic simulate tornettools-0.3 --set network.tornettools.inputs=FOLDER
 network:
   tornettools:
     scale: 0.3%
+workload:
+  load: 20%  # of the live network's; remove this on a larger machine
 variants: [kist, quic]
 bootstrap: 2 min
-warmup: 15 min
-duration: 40 min
+warmup: 5 min
+duration: 10 min

@@ -9,7 +9,7 @@ from rich.markup import escape
 
 from torquic import __version__, build, engines, machine, tools
 from torquic.errors import PrerequisiteError
-from torquic.runs.preflight import BASE_FILES, FILES_PER_PROCESS, gib
+from torquic.runs.preflight import BASE_FILES, FILES_PER_PROCESS, FILES_PER_TOR, gib
 
 USES = {
     "shadow": "the shadow engine",
@@ -35,11 +35,11 @@ def report(console: Console) -> None:
 
     console.print("\n[bold]Limits[/]")
     files = machine.open_files()
-    room = int((files - BASE_FILES) / FILES_PER_PROCESS)
+    room = (files - BASE_FILES) // (2 * FILES_PER_PROCESS + FILES_PER_TOR)
     row("CPUs", None, str(len(machine.cpus())))
     row("memory", None, f"{gib(machine.memory_bytes())} available")
     row("disk", None, f"{gib(machine.disk_bytes(Path.cwd()))} free here")
-    row("open files", None, f"{files:,}, enough for about {room:,} processes under Shadow")
+    row("open files", None, f"{files:,}, enough for about {room:,} clients under Shadow")
     row("processes", None, f"{machine.tasks():,}")
 
     console.print("\n[bold]Engines[/]")

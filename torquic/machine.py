@@ -54,10 +54,6 @@ def tasks() -> int:
     return min(limits if own == resource.RLIM_INFINITY else [own, *limits])
 
 
-def memory_maps() -> int:
-    return int(Path("/proc/sys/vm/max_map_count").read_text())
-
-
 def disk_bytes(path: Path) -> int:
     """Free space where `path` is, or will be."""
     existing = next(each for each in (path, *path.absolute().parents) if each.exists())

@@ -4,12 +4,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 import yaml
 
-from torquic import engines
+from torquic import children, cli, engines
 from torquic.experiment.load import load
 from torquic.runs import plan
 from torquic.runs.execute import execute
@@ -39,16 +40,17 @@ def command():
 
 
 @pytest.fixture
-def torquic(tmp_path):
-    """Runs the command in an empty directory. A traceback always fails the test."""
+def torquic(tmp_path, monkeypatch, capsys):
+    """Runs the command in an empty directory. A traceback fails the test, as an exception."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(children, "interrupt_on_signals", lambda: None)
 
     def call(*arguments):
-        done = subprocess.run(
-            [*COMMAND, *map(str, arguments)], cwd=tmp_path, capture_output=True, text=True
-        )
-        done.text = done.stdout + done.stderr
-        assert "Traceback" not in done.text, done.text
-        return done
+        monkeypatch.setattr(sys, "argv", ["torquic", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(returncode=ended.value.code, stdout=out, stderr=err, text=out + err)
 
     return call
 

@@ -137,7 +137,7 @@ def test_results_take_more_seeds_and_variants(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "tor", "message"),
     [
-        (["network.loss=1%"], "a", "network.loss: was 0.1%, now 1%"),
+        (["network.client_loss=1%"], "a", "network.client_loss: was 0, now 1%"),
         (["variants.kist.conflux=false"], "a", "variants.kist.conflux: was None, now False"),
         (["sweep.workload.load=[1, 2]"], "a", "sweep: was None"),
         ([], "b", "variants.vanilla.tor: was a, now b"),

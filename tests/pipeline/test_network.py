@@ -71,7 +71,7 @@ def test_schedules_leave_tgen_no_choice(written):
         assert not any("," in text for text in actions.vs["peers"] + actions.vs["time"])
     web = igraph.Graph.Read_GraphML(str(root / "webclient1/tgenrc.graphml"))
     pauses = [int(v["time"].split()[0]) for v in web.vs if v["id"].startswith("pause")]
-    assert 1000 <= min(pauses) < 2000 < 6000 < max(pauses) <= 7000
+    assert 500 <= min(pauses) < 1000 < 3000 < max(pauses) <= 3500
 
 
 def test_variant_keys_reach_tor(written):
@@ -106,8 +106,8 @@ def test_quic_shares_are_nested_and_even_across_roles(seed):
 
 
 def test_paths_carry_the_experiments_loss_and_latency(written):
-    settings = "network.latency=20 ms", "network.latency_scale=2", "network.client_loss=1%"
-    layout = Layout.read(written(*settings))
+    settings = "latency=20 ms", "latency_scale=2", "loss=0.1%", "client_loss=1%"
+    layout = Layout.read(written(*(f"network.{setting}" for setting in settings)))
     edges = graph.read(layout.conf("topology.gml"), None).edges
     loss = {frozenset((edge.source, edge.target)): edge.loss for edge in edges}
     client, guard, exit_ = (

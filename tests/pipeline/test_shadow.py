@@ -83,6 +83,7 @@ def test_another_seed_differs(quic, shadow_run, tiny, downloads):
         assert other[host] and not set(lines) & set(other[host])
 
 
+@pytest.mark.slow
 def test_plain_shadow_repeats_a_run(quic, tmp_path, downloads):
     copy = shutil.copytree(quic[0], tmp_path / "copy")
     shutil.rmtree(copy / "shadow.data")
@@ -104,8 +105,8 @@ def test_another_scheduler_makes_the_command_fail(torquic, tiny, tmp_path):
     [
         ("quic", "QUICCongestionControl cubic", "ran with controller=cubic"),
         ("quic", "QUICLink 0", "over TCP, but should use QUIC"),
-        ("kist", "QUICLink 1", "sent cells over QUIC, but should use only TCP"),
-        ("kist", "ConsensusParams cc_alg=0", "the consensus set circuit_control=fixed"),
+        pytest.param("kist", "QUICLink 1", "but should use only TCP", marks=pytest.mark.slow),
+        pytest.param("kist", "ConsensusParams cc_alg=0", "control=fixed", marks=pytest.mark.slow),
     ],
 )
 def test_another_transport_or_controller_is_invalid(shadow_run, tiny, variant, line, problem):
@@ -114,7 +115,7 @@ def test_another_transport_or_controller_is_invalid(shadow_run, tiny, variant, l
     assert any(problem in each for each in manifest["problems"])
 
 
-@pytest.mark.parametrize("variant", ["quic", "kist"])
+@pytest.mark.parametrize("variant", ["quic", pytest.param("kist", marks=pytest.mark.slow)])
 def test_payloads_arrive_intact_at_2_percent_loss(shadow_run, tiny, downloads, variant):
     """tgen ends a download with an MD5 of its payload, and fails it if that differs."""
     settings = ["network.loss=2%", "network.relays=8", "duration=40 s"]
@@ -134,6 +135,7 @@ def test_payloads_arrive_intact_at_2_percent_loss(shadow_run, tiny, downloads, v
     assert any("Shadow's TCP" in text for text in manifest["warnings"]) == (variant == "kist")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

@@ -38,32 +38,40 @@ DOWNLOAD_SETUP_S = 1.5
 FULL = 0.75
 
 # Memory.
-BASE_BYTES = 60 * MIB
-RELAY_BYTES = 4.5 * MIB
-CLIENT_BYTES = 4.5 * MIB
-SERVER_BYTES = 2 * MIB
-TRACER_BYTES = 0.7 * MIB
+BASE_BYTES = 150 * MIB
+PROCESS_BYTES = 0.25 * MIB
+RELAY_BYTES = 3.2 * MIB
+CLIENT_BYTES = 3.5 * MIB
+SERVER_BYTES = 1.1 * MIB
+TRACER_BYTES = 0.3 * MIB
 #: Every tor holds a directory entry for every relay.
-DIRECTORY_BYTES = 4000
+DIRECTORY_BYTES = 2000
 #: Queues and socket buffers hold about this many seconds of what relays write.
-BUFFERED_S = 4.0
-QUIC_TOR_BYTES = 1.0 * MIB
+BUFFERED_S = 5.0
+QUIC_TOR_BYTES = 0.75 * MIB
+#: The circuits and streams of one user of a Markov client. Not measured: chosen so that a 10%
+#: network takes the 161 GiB that were published for one.
+USER_BYTES = 1.9 * MIB
 
 # CPU seconds.
-TOR_START_CPU_S = 0.5
+TOR_START_CPU_S = 0.6
 TOR_IDLE_CPU_S = 0.001
-CPU_S_PER_MB = {"tcp": 0.135, "quic": 0.25}
+CPU_S_PER_MB = {"tcp": 0.25, "quic": 0.35}
+#: Relays as fast as live ones move more cells with each system call.
+FAST_RELAY_CPU = 0.55
 
-FILES_PER_PROCESS = 5.4
-BASE_FILES = 50
-MAPS_PER_PROCESS = 3
+# Files that Shadow holds open.
+BASE_FILES = 30
+FILES_PER_PROCESS = 5
+#: Beyond those: a tor's lock and its telemetry log.
+FILES_PER_TOR = 2
 TASKS_PER_TOR = 3
 
-HOST_DISK_BYTES = 100_000
+HOST_DISK_BYTES = 60_000
 DIRECTORY_DISK_BYTES = 1500
-LOG_BYTES_PER_HOST_S = 300
-LOG_BYTES_PER_MB = 6000
-PCAP_SHARE = 0.35
+LOG_BYTES_PER_HOST_S = 400
+LOG_BYTES_PER_MB = 15_000
+PCAP_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,8 @@ class Census:
     onion_services: int
     capacity: float
     demand: float
+    #: The people whom its Markov clients stand for.
+    users: float = 0
 
     @property
     def hosts(self) -> int:
@@ -128,6 +138,7 @@ def census(experiment: Experiment) -> Census:
         base.onion_services,
         base.capacity,
         base.demand * workload.load + downloaded * HOPS * (1 + workload.onion_share),
+        base.users * workload.load,
     )
 
 
@@ -136,6 +147,7 @@ def _directory_census(source: Path) -> Census:
     layout = Layout.read(source)
     roles = [role(host) for host in layout.hosts]
     perf = sum(host.startswith("perfclient") for host in layout.hosts)
+    circuits = imported.circuit_rate(layout)
     return Census(
         relays=roles.count("relay") + roles.count("authority"),
         clients=roles.count("client"),
@@ -143,7 +155,8 @@ def _directory_census(source: Path) -> Census:
         servers=roles.count("server"),
         onion_services=sum(role(host) == "server" for host in layout.running("tor")),
         capacity=sum(map(layout.bandwidth, layout.relays())) / 8,
-        demand=imported.circuit_rate(layout) * CIRCUIT_BYTES * HOPS + _perf_demand(perf),
+        demand=circuits * CIRCUIT_BYTES * HOPS + _perf_demand(perf),
+        users=circuits / USER_CIRCUIT_RATE,
     )
 
 
@@ -165,6 +178,7 @@ def _tornettools_census(settings: Tornettools) -> Census:
         onion_services=math.ceil(onions / 10),
         capacity=relays * LIVE_RELAY_BANDWIDTH / 8,
         demand=circuits * CIRCUIT_BYTES * HOPS + _perf_demand(perf),
+        users=circuits / USER_CIRCUIT_RATE,
     )
 
 
@@ -185,12 +199,14 @@ def estimate(run: Run) -> Estimate:
     captured = min(1, 2 * (pcap if isinstance(pcap, int) else len(pcap)) / size.relays)
     memory = (
         BASE_BYTES
+        + processes * PROCESS_BYTES
         + size.relays * RELAY_BYTES
         + (size.clients + size.onion_services) * CLIENT_BYTES
         + size.servers * SERVER_BYTES
         + tracers * TRACER_BYTES
         + size.tors * (size.relays * DIRECTORY_BYTES + quic * QUIC_TOR_BYTES)
         + size.traffic * BUFFERED_S
+        + size.users * USER_BYTES
     )
     disk = (
         size.hosts * (HOST_DISK_BYTES + LOG_BYTES_PER_HOST_S * experiment.stop_s)
@@ -198,11 +214,12 @@ def estimate(run: Run) -> Estimate:
         + relayed_mb * (LOG_BYTES_PER_MB + captured * PCAP_SHARE * 1e6)
     )
     per_mb = quic * CPU_S_PER_MB["quic"] + (1 - quic) * CPU_S_PER_MB["tcp"]
+    per_mb *= 1 if experiment.network.generated else FAST_RELAY_CPU
     return Estimate(
         hosts=size.hosts,
         processes=processes,
         tasks=processes + size.tors * (TASKS_PER_TOR - 1),
-        open_files=round(BASE_FILES + processes * FILES_PER_PROCESS),
+        open_files=BASE_FILES + processes * FILES_PER_PROCESS + size.tors * FILES_PER_TOR,
         memory_bytes=round(memory),
         disk_bytes=round(disk),
         cpu_s=size.tors * (TOR_START_CPU_S + TOR_IDLE_CPU_S * experiment.stop_s)
@@ -254,12 +271,6 @@ def _local_refusals(estimates: list[Estimate]) -> list[str]:
             largest.tasks,
             machine.tasks(),
             "'ulimit -u', the sysctl kernel.pid_max and systemd's TasksMax",
-        ),
-        (
-            "memory maps",
-            largest.processes * MAPS_PER_PROCESS,
-            machine.memory_maps(),
-            "the sysctl vm.max_map_count",
         ),
     )
     for what, needed, limit, knob in counted:
