@@ -91,7 +91,7 @@ def _missing(runs: list[Run], measured: list[Measurement]) -> Iterator[tuple[Run
     present = {(each.run.name, each.metric.name) for each in measured if each.samples}
     messages = {
         "ttlb": "no download completed in the measured period",
-        "circuit_congestion": "no cells were traced, so congestion is not measured",
+        "circuit_congestion": "no cells were traced along a circuit, so congestion is not measured",
         "relay_utilisation": "relay utilisation is unknown, so an idle network would go unnoticed",
     }
     for metric, message in messages.items():

@@ -111,6 +111,11 @@ def _emptied(run):
         path.write_text("")
 
 
+def _without_downloads(run):
+    for path in run.glob("shadow.data/hosts/*/tgen*"):
+        path.write_text(s.heartbeat(50, 0))
+
+
 def _damaged_table(run):
     analyze([run])
     (run / "tables/hops.parquet").write_text("PAR1")
@@ -129,6 +134,7 @@ def _beside(variant, seed, **manifest):
     [
         (_without_logs, "no logs found"),
         (_emptied, "every client's tgen log is empty"),
+        (_without_downloads, "no download completed"),
         (shutil.rmtree, "no logs found"),
         (lambda run: shutil.rmtree(run.parents[1]), "does not exist"),
         (_damaged_table, "hops.parquet: damaged table"),
@@ -171,6 +177,23 @@ def test_bad_options_name_their_cause(run, options, message):
 def test_an_output_path_that_cannot_be_written_is_an_error(run):
     with pytest.raises(AnalysisError, match="cannot be written"):
         analyze([run], run / "manifest.json")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "warning"),
+    [
+        ("shadow.data/hosts/*/telemetry.log", "no cells were traced"),
+        ("shadow.data/hosts/relay3exit/telemetry.log", "no cells were traced"),
+        ("shadow.data/hosts/relay1guard/telemetry.log", "under 90% of sampled cells joined"),
+        ("shadow.config.yaml", "no path latencies"),
+    ],
+)
+def test_downloads_are_still_measured_when_other_files_are_missing(run, pattern, warning):
+    for path in run.glob(pattern):
+        path.unlink()
+    assert any(warning in text for text in analyze([run]).warnings)
+    results = load(run)
+    assert (results.samples("ttlb").height, results.groups("circuit_congestion")) == (230, [])
 
 
 def test_runs_that_did_not_complete_are_left_out_and_named(run, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from tests.kernel.kernel_support import python, two_hosts
 from torquic.engines.kernel import fidelity, sandbox
 from torquic.engines.kernel.plan import Process
+from torquic.errors import RunError
 
 CALM = {
     "forwarding": {"packets": 10**6, "late_p50_ms": 0.1, "late_p99_ms": 0.4, "forwarder_drops": 0},
@@ -37,7 +38,16 @@ def test_each_harm_is_named(part, key, strained, overloaded, words):
         verdict, reasons = fidelity.judge(CALM | {part: CALM[part] | {key: value}})
         assert verdict == expected
         assert words in reasons
-        assert "--engine shadow" in reasons
+        assert ("--engine shadow" in reasons) == (verdict == "overloaded")
+
+
+@pytest.mark.parametrize("step", [-30, 30])
+def test_a_step_of_the_wall_clock_fails_the_run(monkeypatch, step):
+    watch, wall = fidelity.ClockWatch(), time.time
+    watch.check()
+    monkeypatch.setattr(time, "time", lambda: wall() + step)
+    with pytest.raises(RunError, match=r"jumped by (30\.0|29\.\d) s"):
+        watch.check()
 
 
 def test_a_stalled_forwarder_is_noticed(tmp_path, emulator):

@@ -2,11 +2,37 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 
 from torquic.engines.kernel.plan import Report
+from torquic.errors import RunError
 
 ADVICE = "Free the machine's CPUs, make the network smaller, or use --engine shadow."
+#: The logs are dated by the wall clock, so a larger step in it would falsify their intervals.
+CLOCK_STEP_S = 0.1
+
+
+class ClockWatch:
+    """Notices when the wall clock is set or the machine sleeps. Gradual corrections, as NTP
+    makes them, move both clocks and pass."""
+
+    def __init__(self) -> None:
+        self._offset = self._bounds()
+
+    @staticmethod
+    def _bounds() -> tuple[float, float]:
+        """Wall time minus monotonic time lies between these, even if reading is interrupted."""
+        before, wall, after = time.monotonic(), time.time(), time.monotonic()
+        return wall - after, wall - before
+
+    def check(self) -> None:
+        low, high = self._bounds()
+        if (step := max(low - self._offset[1], self._offset[0] - high)) > CLOCK_STEP_S:
+            raise RunError(
+                f"the clock jumped by {step:.1f} s, so the run did not keep up with real time. "
+                "Keep the machine awake and run the command again."
+            )
 
 
 @dataclass(frozen=True)
@@ -42,5 +68,5 @@ def judge(report: Report) -> tuple[str, str | None]:
     if any(gauge.value > gauge.overloaded for gauge in gauges):
         return "overloaded", f"The run did not keep up with real time: {harms}. {ADVICE}"
     if harms:
-        return "strained", f"The machine added delay to this run: {harms}. {ADVICE}"
+        return "strained", f"the machine was strained: {harms}"
     return "faithful", None

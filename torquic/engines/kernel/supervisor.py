@@ -19,6 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from torquic.engines.base import tail
+from torquic.engines.kernel.fidelity import ClockWatch
 from torquic.engines.kernel.network import Network
 from torquic.engines.kernel.plan import Forwarding, Plan, Process, Report
 from torquic.engines.kernel.usage import Usage, await_idle
@@ -50,6 +51,7 @@ class Supervisor:
         self.plan = plan
         self.network = Network(plan)
         self.usage = Usage()
+        self.clock = ClockWatch()
         self.started: list[tuple[Process, subprocess.Popen[bytes]]] = []
         self.forwarder = self._start_forwarder()
 
@@ -133,6 +135,7 @@ class Supervisor:
     def _tick(self, second: int) -> None:
         self._sample()
         self._check()
+        self.clock.check()
         _say(progress=second)
 
     def _end_bootstrap(self) -> None:
