@@ -7,17 +7,16 @@ SYSTEM := PYTHON='$(PYTHON)' sh torquic/build/system.sh install
 RUN_NEEDS := python c tor rust boringssl namespaces
 
 # Settings reach the recipes through the environment, so neither make nor the shell interprets them.
-$(foreach name,NET ENGINE VARIANTS SEEDS OUT NAME BENCH,\
+$(foreach name,NET ENGINE VARIANTS SEEDS OUT BENCH,\
   $(eval override $(name) := $$(value $(name)))$(eval export $(name)))
 option = $(if $($(1)),--$(2)="$$$(1)")
 
-.PHONY: help setup simulate figures reproduce bench test test-slow test-tor lint system lint-tools
+.PHONY: help setup simulate figures bench test test-slow test-tor lint system lint-tools
 
 help:
 	@echo 'make setup        install what is missing and build everything'
 	@echo 'make simulate     NET=toy [ENGINE= VARIANTS= SEEDS= OUT=]  run an experiment'
 	@echo 'make figures      OUT=DIR  analyse its results again'
-	@echo 'make reproduce    NAME=...  run a shipped reproduction'
 	@echo 'make bench        [BENCH=NAME]  run the scripts in bench/'
 	@echo 'make test         routine tests; also test-slow, and test-tor for those of Tor itself'
 	@echo 'make lint         every linter'
@@ -44,9 +43,6 @@ simulate: .venv/installed
 
 figures: .venv/installed
 	@$(BIN)/torquic analyze -- "$${OUT:?name the results folder: make figures OUT=DIR}"
-
-reproduce: .venv/installed
-	@$(BIN)/torquic reproduce -- "$${NAME:?name the reproduction: make reproduce NAME=...}"
 
 bench: setup
 	@sh scripts/bench.sh $(BIN)/python "$$BENCH"

@@ -29,7 +29,7 @@ def lint() -> None:
     with tor_tree.prepared_tree(tor_tree.Recipe.read(resources.path("tor-patch"))) as tree:
         tor_tree.make("Checking our C files in Tor's tree", tree, "torquic-lint")
     fixtures = (plugin / "tests/quinn-transfer",)
-    _cargo("fmt", "--check", also=fixtures)
+    _cargo("fmt", "--check", also=(*fixtures, resources.path("tor-patch") / "fuzz"))
     _cargo("clippy", "--release", "--locked", "--all-targets", "--", "-Dwarnings", also=fixtures)
 
 

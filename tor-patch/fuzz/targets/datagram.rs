@@ -1,4 +1,7 @@
-//! Any datagrams at a relay's UDP port, from strangers and from the peer of a busy link.
+//! Any datagrams at a relay's UDP port, while an honest peer connects and sends cells.
+//!
+//! Each step forges a datagram or damages a genuine one, from the peer's address or a stranger's.
+//! The harness fails if a cell arrives changed, twice or out of order.
 
 #![no_main]
 
@@ -6,41 +9,55 @@
 #[path = "../../quic-link/tests/link/pair.rs"]
 mod pair;
 
-use pair::{Pair, SETTINGS, VERSIONS};
-use torquic_link::{Limits, cell};
+use pair::{Pair, SETTINGS};
+use torquic_link::{EventKind, Limits};
 
-/// A short header's flags and connection ID.
-const HEADER_LEN: usize = 9;
+const CIRCUIT: u32 = 1;
 
-libfuzzer_sys::fuzz_target!(|datagrams: Vec<(u8, Vec<u8>)>| {
+libfuzzer_sys::fuzz_target!(|input: (bool, Vec<(u8, u8, Vec<u8>)>)| {
+    let (open, steps) = input;
     let mut pair = Pair::connecting(SETTINGS, Limits { retry_from: 2, ..Limits::default() });
-    let hello = pair.a.flight();
-    pair.b.take(hello.clone(), pair.a.address);
-    pair.until(|pair| pair.b.link != 0);
-    pair.a.try_write(&VERSIONS);
-    pair.b.try_write(&VERSIONS);
-    pair.b.with(|link, _| link.open());
-    pair.a.send(1, cell::CREATE2, 0);
-    pair.round();
-    pair.b.fill(1, &mut 0, 40);
-    pair.a.send(1, cell::CREATE2, 0);
-    let header = pair.a.flight().pop().unwrap()[..HEADER_LEN].to_vec();
-    pair.b.checks_cells = false;
+    let mut genuine = pair.a.flight();
+    pair.b.take(genuine.clone(), pair.a.address);
+    if open {
+        pair.until(|pair| pair.b.link != 0);
+        for side in [&mut pair.a, &mut pair.b] {
+            side.try_write(&pair::VERSIONS);
+        }
+        pair.until(|pair| pair.a.cells.len() + pair.b.cells.len() == 2);
+        for side in [&mut pair.a, &mut pair.b] {
+            side.with(|link, _| link.open());
+        }
+        pair.a.send(CIRCUIT, torquic_link::cell::CREATE2, 0);
+    }
 
-    for (number, (kind, bytes)) in datagrams.into_iter().enumerate() {
-        let stranger = ([127, 0, 0, 3], u16::from(kind)).into();
-        match kind % 4 {
-            0 => pair.b.take([bytes], stranger),
-            1 => {
-                let mut datagram = hello[0].clone();
-                datagram.iter_mut().zip(bytes).for_each(|(byte, change)| *byte ^= change);
-                pair.b.take([datagram], stranger);
-            }
+    let mut sent = 0;
+    for (action, choice, bytes) in steps {
+        let mut datagram = genuine[usize::from(choice) % genuine.len()].clone();
+        match action % 5 {
+            0 => datagram = bytes,
+            1 => datagram.iter_mut().zip(bytes).for_each(|(byte, change)| *byte ^= change),
+            2 => datagram.truncate(bytes.len()),
+            3 => {}
             _ => {
-                let packet = [&header[..], &[(number + 20) as u8], &bytes, &[0; 16]].concat();
-                pair.b.take([packet], pair.a.address);
+                if open {
+                    let end = sent + u32::from(choice % 8);
+                    pair.a.fill(CIRCUIT, &mut sent, end);
+                }
+                let flight = pair.a.flight();
+                genuine.extend(flight.clone());
+                pair.b.take(flight, pair.a.address);
+                let answer = pair.b.flight();
+                pair.a.take(answer, pair.b.address);
+                continue;
             }
         }
-        pair.b.flight();
+        let stranger = ([127, 0, 0, 3], u16::from(action)).into();
+        pair.b.take([datagram], if action < 128 { pair.a.address } else { stranger });
     }
+
+    let arrived = pair.b.relayed.remove(&CIRCUIT).unwrap_or_default();
+    assert!(arrived.iter().copied().eq(0..arrived.len() as u32), "cells out of order");
+    assert!(!(open && pair.b.error.is_some()), "an outsider broke an open link");
+    assert!(pair.b.events.iter().filter(|event| event.0 == EventKind::Accepted).count() <= 1);
 });
