@@ -31,7 +31,7 @@ lint-tools:
 .venv/installed: pyproject.toml | system
 	@echo 'Setting up the Python environment in .venv'
 	@test -x $(BIN)/pip || '$(PYTHON)' -m venv $(if $(CONDA_PREFIX),--system-site-packages) .venv
-	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[campaign,dev]'
 	@touch $@
 
 setup: .venv/installed
