@@ -167,7 +167,8 @@ def test_tor_reads_our_keys_as_the_same_identity(tmp_path):
     fingerprint = keys.relay_identity(home, 1)
     options = ["--DisableNetwork", "1", "--ORPort", "9001", "--DataDirectory", home]
     listed = subprocess.run(
-        [build.tor(), "-f", "/dev/null", "--list-fingerprint", *options],
+        [build.tor(), "-f", "-", "--list-fingerprint", *options],
+        input="",
         capture_output=True,
         text=True,
         check=True,

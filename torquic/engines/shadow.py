@@ -6,6 +6,7 @@ import os
 import pty
 import re
 import select
+import signal
 import subprocess
 import termios
 import time
@@ -32,6 +33,7 @@ STALL_S_PER_HOST = 1
 SAMPLING_SHARE = 0.01
 
 _CLOCK = re.compile(rb"simulated: (\d+):(\d+):(\d+\.\d+)/")
+_KILLED = f"Signal({signal.SIGKILL:d})"
 _DEATH = re.compile(
     r"process '(?P<host>[^.]+)\.(?P<program>.+)\.\d+' exited with status (?P<status>.+?); expected"
 )
@@ -155,7 +157,7 @@ class _Simulation:
         if death is None:
             return
         host, program, status = death["host"], death["program"], death["status"]
-        if "SIGKILL" in status and machine.oom_kills() > self.oom_kills:
+        if _KILLED in status and machine.oom_kills() > self.oom_kills:
             raise RunError(self._out_of_memory(f"{program} on {host}"))
         raise RunError(
             f"{program} on host {host} ended early, with status {status}. Its last lines:\n"
