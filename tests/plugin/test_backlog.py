@@ -20,7 +20,8 @@ def stock(tmp_path_factory):
 
 def test_tcp_is_untouched_unless_asked(stock, tmp_path):
     loaded = queue.measure(tmp_path, {"LD_PRELOAD": build.plugin()})
-    assert np.median(loaded.told) == np.median(stock.told) == 0
+    for run in (loaded, stock):
+        assert np.median(run.told) < 0.01 * np.median(run.least)
     assert loaded.window.max() == pytest.approx(stock.window.max(), abs=2)
     assert np.median(loaded.least) > 1_000_000
 

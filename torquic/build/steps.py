@@ -13,6 +13,7 @@ import psutil
 from rich.console import Console
 from rich.text import Text
 
+from torquic import children
 from torquic.build.cache import cache_dir
 from torquic.errors import PrerequisiteError
 
@@ -86,7 +87,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     """End an interrupted command with its compilers. SIGTERM lets make delete half-made files."""
     if process.poll() is not None:
         return
-    for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+    for member in reversed(children.tree(process.pid)):
         with suppress(psutil.NoSuchProcess):
             member.terminate()
     process.wait()

@@ -81,7 +81,7 @@ check_rust_version() {
     found=$(cargo --version | cut -d' ' -f2)
     printf '%s\n' "$RUST_MINIMUM" "$found" | sort -CV && return
     echo "Rust $RUST_MINIMUM or newer is needed, and cargo is $found." >&2
-    echo "Run 'rustup update', install Debian's cargo-web, or use environment.yml." >&2
+    echo "Run 'rustup update', install cargo-web from bookworm-security, or use environment.yml." >&2
     exit 2
 }
 
