@@ -15,4 +15,4 @@ export RUSTFLAGS
 mkdir -p "$work/corpus/$target"
 exec cargo run --release --locked --manifest-path "$(dirname "$0")/Cargo.toml" \
   --target "$host" --target-dir "$work" --bin "$target" -- \
-  -max_total_time="${2:-600}" -artifact_prefix="$work/" "$work/corpus/$target"
+  -len_control=0 -max_total_time="${2:-600}" -artifact_prefix="$work/" "$work/corpus/$target"
