@@ -57,7 +57,8 @@ def test_one_link_carries_ten_times_its_stream_limit_in_flat_memory(lab):
             link.send(circuit, cells.DESTROY)
         memory.append(psutil.Process(relay.process.pid).memory_info().rss)
     lab.until(lambda: relay.stat("quic_cells_in") == 20 * limit and not relay.stat("quic_streams"))
-    assert relay.stat("quic_buffered") < 1 << 20
+    # Queues keep the capacity that a batch needed: about 2 MB, however many batches pass.
+    assert relay.stat("quic_buffered") < 4 << 20
     # One leaked stream costs about 700 bytes, so the second half would add 14 MB.
     assert memory[-1] - memory[len(memory) // 2] < 2 << 20
 

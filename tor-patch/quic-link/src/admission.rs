@@ -75,12 +75,19 @@ impl Admission {
         (genuine && age <= TOKEN_LIFETIME.as_secs()).then_some(first_id)
     }
 
-    pub fn reset_token(&self, id: &[u8]) -> u128 {
-        u128::from_be_bytes(tag(&self.reset_key, id))
+    /// Bound to the address, or anyone who saw a link's ID could ask for its token (RFC 9000, 21.11).
+    pub fn reset_token(&self, peer: SocketAddr, id: &[u8]) -> u128 {
+        u128::from_be_bytes(tag(&self.reset_key, &[format!("{peer} ").as_bytes(), id].concat()))
     }
 
     /// A reset, shorter than its trigger so that two endpoints cannot keep it up.
-    pub fn reset(&mut self, id: &[u8], trigger_len: usize, now: Instant) -> Option<Vec<u8>> {
+    pub fn reset(
+        &mut self,
+        peer: SocketAddr,
+        id: &[u8],
+        trigger_len: usize,
+        now: Instant,
+    ) -> Option<Vec<u8>> {
         if self.resets.0 != self.seconds(now) {
             self.resets = (self.seconds(now), 0);
         }
@@ -91,7 +98,7 @@ impl Admission {
         let mut packet = random::<MAX_RESET_LEN>().to_vec();
         packet.truncate(MAX_RESET_LEN.min(trigger_len - 1) - TAG_LEN);
         packet[0] = 0x40 | (packet[0] & 0x3f);
-        packet.extend(self.reset_token(id).to_be_bytes());
+        packet.extend(self.reset_token(peer, id).to_be_bytes());
         Some(packet)
     }
 }
@@ -126,12 +133,14 @@ mod tests {
     fn resets_are_smaller_than_their_triggers_and_rationed() {
         let now = Instant::now();
         let mut admission = Admission::new([1; 32], now);
-        assert_eq!(admission.reset(b"id", MIN_RESET_LEN, now), None);
+        let peer = "127.0.0.1:1000".parse().unwrap();
+        assert_eq!(admission.reset(peer, b"id", MIN_RESET_LEN, now), None);
         let lengths = MIN_RESET_LEN + 1..3000;
-        let sent: Vec<_> =
-            lengths.filter_map(|len| Some((len, admission.reset(b"id", len, now)?))).collect();
+        let sent: Vec<_> = lengths
+            .filter_map(|len| Some((len, admission.reset(peer, b"id", len, now)?)))
+            .collect();
         assert_eq!(sent.len(), RESETS_PER_SECOND as usize);
         assert!(sent.iter().all(|(len, reset)| (MIN_RESET_LEN..*len).contains(&reset.len())));
-        assert!(admission.reset(b"id", 100, now + Duration::from_secs(1)).is_some());
+        assert!(admission.reset(peer, b"id", 100, now + Duration::from_secs(1)).is_some());
     }
 }

@@ -219,7 +219,7 @@ impl Endpoint {
         let (config, admission) = self.server.as_mut()?;
         let now = Instant::now();
         if header.ty == Type::Short {
-            self.outbox.push(&admission.reset(&header.dcid, len, now)?, peer);
+            self.outbox.push(&admission.reset(peer, &header.dcid, len, now)?, peer);
             return None;
         }
         if header.ty != Type::Initial
@@ -231,7 +231,7 @@ impl Endpoint {
         }
         let own_id = random::<ID_LEN>();
         let own_id = ConnectionId::from_ref(&own_id);
-        config.set_stateless_reset_token(Some(admission.reset_token(&own_id)));
+        config.set_stateless_reset_token(Some(admission.reset_token(peer, &own_id)));
         let quic = match header.token.as_deref().unwrap_or_default() {
             [] if self.strangers >= self.limits.retry_from => {
                 let token = admission.retry_token(peer, &header.dcid, &own_id, now);

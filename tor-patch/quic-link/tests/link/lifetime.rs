@@ -95,6 +95,18 @@ fn a_restarted_responder_resets_its_old_links() {
 }
 
 #[test]
+fn a_stranger_cannot_obtain_the_reset_of_a_live_link() {
+    let mut pair = Pair::open(SETTINGS, 1);
+    pair.a.send(1, RELAY, 0);
+    let overheard = pair.a.flight();
+    pair.b.take(overheard, ([127, 0, 0, 3], 1).into());
+    let resets = pair.b.flight();
+    assert_eq!(resets.len(), 1);
+    pair.a.take(resets, pair.b.address);
+    assert_eq!(pair.a.error, None);
+}
+
+#[test]
 fn silence_ends_a_link_only_while_an_answer_is_due() {
     let limits = Limits { silence: 5 * SHORT, ..Limits::default() };
     let mut pair = Pair::connecting(SETTINGS, limits).opened(1);
