@@ -22,7 +22,8 @@ src/app/tor src/test/test: libtorquic_link.so
 src/app/tor src/test/test: private LIBS += -L. -ltorquic_link -Wl,-rpath,'$$ORIGIN'
 
 # Warnings are errors here and not in the build, which must survive a newer compiler.
+# Tor's flags forbid returning a struct, which the QUIC library's interface does.
 .PHONY: torquic-lint
 torquic-lint: $(OUR_SOURCES:.c=.lint)
 %.lint: %.c
-	$(AM_V_CC)$(COMPILE) -Wall -Wextra -Werror -S -o /dev/null $<
+	$(AM_V_CC)$(COMPILE) -Wall -Wextra -Werror -Wno-aggregate-return -S -o /dev/null $<
