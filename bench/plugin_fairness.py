@@ -1,4 +1,4 @@
-"""How much Shadow's hidden TCP queue and its interface queue discipline move results."""
+"""How much Shadow's queues, and the parts of the QUIC design, move results."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import polars as pl
 from bench import _plugin_rig as rig
 from bench import _plugin_runs as runs
 
-SEEDS = 1
+SEEDS = 3
 FIFO = "network.interface_queue=fifo"
 HALF = "variants.quic_share=50%"
 ARMS = {
@@ -18,12 +18,14 @@ ARMS = {
     "`quic`, FIFO": ("quic", FIFO),
     "half QUIC": ("quic", HALF),
     "half QUIC, FIFO": ("quic", HALF, FIFO),
+    "`quic`, one stream": ("quic", "variants.stream_per_circuit=false"),
+    "`quic`, KISTLite": ("quic", "variants.scheduler=kistlite"),
 }
 FIGURES = {
     "Web TTFB p50": ("ttfb", "p50", "web-320KiB"),
     "Web TTLB p50": ("ttlb", "p50", "web-320KiB"),
     "Web TTLB p90": ("ttlb", "p90", "web-320KiB"),
-    "`tor_queue` mean": ("tor_queue", "mean", "all"),
+    "`circuit_congestion` p50": ("circuit_congestion", "p50", "all"),
     "`relay_throughput`": ("relay_throughput", "mean", "all"),
 }
 

@@ -67,6 +67,12 @@ def test_kist_sends_no_udp(shadow_run, tiny):
     assert (manifest["status"], manifest["quic_cell_share"]) == ("complete", 0)
     totals = orport_bytes(directory)
     assert totals["tcp"] == totals.total() > 1e6
+    assert not any("send queue" in text for text in manifest["warnings"])
+
+
+def test_kist_without_the_true_send_queue_is_flagged(shadow_run, tiny):
+    _, manifest = shadow_run(tiny, "network.tcp_backlog=false", "duration=5 s")
+    assert any("hid TCP's send queue from KIST" in text for text in manifest["warnings"])
 
 
 @pytest.mark.skipif(len(machine.cpus()) < 2, reason="needs two CPUs")

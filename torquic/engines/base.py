@@ -77,6 +77,8 @@ class Engine(ABC):
     models_jitter: ClassVar[bool]
     #: A warning for every run in which Tor's TCP links had to retransmit.
     tcp_loss_caveat: ClassVar[str | None] = None
+    #: A warning for every run in which KIST read TCP's send queue without the plugin's help.
+    tcp_queue_caveat: ClassVar[str | None] = None
 
     @abstractmethod
     def missing(self) -> list[str]:

@@ -46,6 +46,10 @@ class ShadowEngine(Engine):
     models_jitter = False
     # It takes no RTT samples, so its timeout starts at 1 s and only ever doubles.
     tcp_loss_caveat = "TCP links lost packets, and Shadow's TCP recovers more slowly than Linux's"
+    tcp_queue_caveat = (
+        "Shadow hid TCP's send queue from KIST, which weakens it; "
+        "leave network.plugin and network.tcp_backlog on"
+    )
 
     def missing(self) -> list[str]:
         absent = [tools.absence(name) for name in ("shadow", "tgen") if not tools.find(name)]

@@ -119,8 +119,20 @@ def _run(
     record["warnings"] += [*outcome.warnings, *bootstrap.warnings, *proof.warnings]
     if proof.tcp_loss and engine.tcp_loss_caveat:
         record["warnings"].append(engine.tcp_loss_caveat)
+    if engine.tcp_queue_caveat and _kist_is_unaided(prepared):
+        record["warnings"].append(engine.tcp_queue_caveat)
     record["downloads"], warnings = health.downloads(prepared, outcome.epoch_s)
     record["warnings"] += warnings
+
+
+def _kist_is_unaided(prepared: Prepared) -> bool:
+    """Whether some tor runs KIST over TCP without the plugin's account of its send queue."""
+    network, applied = prepared.run.experiment.network, prepared.applied
+    return (
+        prepared.run.variant.scheduler == "kist"
+        and len(applied.quic) < len(applied.tors)
+        and not (network.plugin and network.tcp_backlog)
+    )
 
 
 def _logged_versions(prepared: Prepared) -> dict[str, str]:
