@@ -1,9 +1,10 @@
 """The plugin's share of the toy `quic` run's CPU time.
 
-The two runs go at once, so that they meet the same noise. They take different random turns and
-so carry different amounts of traffic; the last column allows for that.
+The two runs go at once on one core, so that they meet the same noise. Should they carry different
+amounts of traffic, the last column allows for that.
 """
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def main(folder: Path) -> None:
     def measure(plugin: str) -> list[float]:
         return cost(runs.simulate(folder, "toy", "quic", f"network.plugin={plugin}"))
 
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     with ThreadPoolExecutor() as pool:
         loaded, plain = pool.map(measure, ["true", "false"])
     runs.print_table(

@@ -36,8 +36,10 @@ long receive_batch(int fd, struct mmsghdr *messages, unsigned count, int flags,
     return -EFAULT;
   unsigned done = 0;
   long result = 0;
-  while (done < count) {
-    if ((result = receive_message(fd, &messages[done].msg_hdr, flags & ~MSG_WAITFORONE)) < 0)
+  bool drained = false; /* spares the call that would only learn the same */
+  while (done < count && !(drained && (flags & MSG_DONTWAIT))) {
+    result = receive_message(fd, &messages[done].msg_hdr, flags & ~MSG_WAITFORONE, &drained);
+    if (result < 0)
       break;
     messages[done++].msg_len = (unsigned)result;
     if (flags & MSG_WAITFORONE)

@@ -24,11 +24,11 @@ long send_message(int fd, const struct msghdr *message, int flags) {
   return result;
 }
 
-long receive_message(int fd, struct msghdr *message, int flags) {
+long receive_message(int fd, struct msghdr *message, int flags, bool *drained) {
   struct sock *sock = sock_get(fd);
   long result;
   if (message && sock->kind == KIND_UDP)
-    result = udp_receive(fd, sock->udp, message, flags);
+    result = udp_receive(fd, sock->udp, message, flags, drained);
   else if (message && sock->kind == KIND_ROUTE)
     result = route_receive(fd, &sock->query, message, flags);
   else
@@ -74,7 +74,7 @@ static long on_socket(struct sock *sock, long number, int fd, long b, long c, lo
     message.msg_namelen = e ? *(socklen_t *)f : 0;
     /* Without control messages the caller could not split coalesced datagrams. */
     struct udp plain = {0};
-    long result = udp ? udp_receive(fd, &plain, &message, (int)d)
+    long result = udp ? udp_receive(fd, &plain, &message, (int)d, NULL)
                       : route_receive(fd, &sock->query, &message, (int)d);
     if (result >= 0 && e)
       *(socklen_t *)f = message.msg_namelen;
@@ -145,7 +145,7 @@ long dispatch(long number, long a, long b, long c, long d, long e, long f) {
   case SYS_sendmsg:
     return send_message(fd, (struct msghdr *)b, (int)c);
   case SYS_recvmsg:
-    return receive_message(fd, (struct msghdr *)b, (int)c);
+    return receive_message(fd, (struct msghdr *)b, (int)c, NULL);
   case SYS_sendmmsg:
     return send_batch(fd, (struct mmsghdr *)b, (unsigned)c, (int)d);
   case SYS_recvmmsg:

@@ -42,7 +42,8 @@ long forward(long number, long a, long b, long c, long d, long e, long f);
 
 long dispatch(long number, long a, long b, long c, long d, long e, long f);
 long send_message(int fd, const struct msghdr *message, int flags);
-long receive_message(int fd, struct msghdr *message, int flags);
+/* Sets *drained, unless it is NULL, if it saw that no datagram is left. */
+long receive_message(int fd, struct msghdr *message, int flags, bool *drained);
 
 /* util.c */
 
@@ -123,7 +124,7 @@ void udp_set_default_buffers(int fd);
 /* send.c, receive.c, batch.c */
 
 long udp_send(int fd, struct udp *udp, const struct msghdr *message, int flags);
-long udp_receive(int fd, struct udp *udp, struct msghdr *message, int flags);
+long udp_receive(int fd, struct udp *udp, struct msghdr *message, int flags, bool *drained);
 long send_batch(int fd, struct mmsghdr *messages, unsigned count, int flags);
 long receive_batch(int fd, struct mmsghdr *messages, unsigned count, int flags,
                    struct timespec *timeout);

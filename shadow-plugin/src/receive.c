@@ -12,6 +12,7 @@ struct arrival {
   struct timeval time; /* zero unless the socket asks for time stamps */
   size_t length;       /* even if the buffer was smaller */
   int segment;         /* the size of each, if several datagrams were joined */
+  bool last;           /* the queue was seen to be empty behind it */
 };
 
 /* Read one datagram into `room` bytes of the message, from `offset`. */
@@ -40,8 +41,9 @@ static void coalesce(int fd, const struct udp *udp, const struct msghdr *message
   size_t size = all->length;
   struct arrival next = *all;
   for (int count = 1; count < MAX_COALESCED && next.length == size; count++) {
-    if (read_datagram(fd, udp, message, 0, 0, MSG_DONTWAIT | MSG_PEEK, &next) < 0 ||
-        !next.length || next.length > size ||
+    long peeked = read_datagram(fd, udp, message, 0, 0, MSG_DONTWAIT | MSG_PEEK, &next);
+    all->last = peeked == -EAGAIN;
+    if (peeked < 0 || !next.length || next.length > size ||
         all->length + next.length > smaller(room, MAX_PAYLOAD) ||
         next.source.sin_addr.s_addr != all->source.sin_addr.s_addr ||
         next.source.sin_port != all->source.sin_port || timercmp(&next.time, &all->time, !=) ||
@@ -108,7 +110,7 @@ static void write_control(const struct udp *udp, struct msghdr *message,
     put_control(message, room, SOL_IP, IP_TOS, &(uint8_t){0}, 1);
 }
 
-long udp_receive(int fd, struct udp *udp, struct msghdr *message, int flags) {
+long udp_receive(int fd, struct udp *udp, struct msghdr *message, int flags, bool *drained) {
   if (flags & MSG_ERRQUEUE)
     return -EAGAIN; /* always empty; Shadow would hand out a datagram */
   long total = message_length(message);
@@ -123,6 +125,8 @@ long udp_receive(int fd, struct udp *udp, struct msghdr *message, int flags) {
   if (result < 0)
     return result;
 
+  if (drained)
+    *drained = arrival.last;
   if (message->msg_name) {
     socklen_t size = arrival.source.sin_family ? sizeof arrival.source : 0;
     memcpy(message->msg_name, &arrival.source, smaller(message->msg_namelen, size));

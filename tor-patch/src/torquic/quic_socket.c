@@ -108,8 +108,10 @@ static int
 transfer(quic_socket_t *sock, struct mmsghdr *headers, int count, bool out)
 {
   if (sock->batches) {
-    const int done = out ? sendmmsg(sock->fd, headers, count, 0)
-                         : recvmmsg(sock->fd, headers, count, 0, NULL);
+    /* The socket never blocks, but the Shadow plugin would have to ask. */
+    const int done =
+      out ? sendmmsg(sock->fd, headers, count, 0)
+          : recvmmsg(sock->fd, headers, count, MSG_DONTWAIT, NULL);
     if (done >= 0 || errno != ENOSYS)
       return done;
     sock->batches = false;
