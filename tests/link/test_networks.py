@@ -77,7 +77,9 @@ def relay_memory(process):
 def test_five_hours_bring_no_stall_and_no_growth(tmp_path):
     """Link keys change every two hours, and the consensus every five minutes."""
     perf = {"clients": 1, "sizes": ["50 KiB"], "interval": "30 s"}
-    process = start(tmp_path, "shadow", {"trace_cells": False}, {"perf": perf}, duration="5 h")
+    # Stock Tor keeps three days of consensuses to serve diffs from, which would read as growth.
+    variant = {"trace_cells": False, "torrc": ["MaxConsensusAgeForDiffs 10 minutes"]}
+    process = start(tmp_path, "shadow", variant, {"perf": perf}, duration="5 h")
     samples = []
     while process.poll() is None:
         with suppress(psutil.Error, OSError, TypeError, IndexError):
