@@ -12,7 +12,7 @@ import pytest
 
 from torquic import machine
 from torquic.network.layout import OR_PORT, Layout
-from torquic_analysis import telemetry
+from torquic_analysis import load, telemetry
 
 pytestmark = pytest.mark.needs("shadow", "tgen")
 TRAFFIC = ("network.pcap=5", "workload.web.size=500 KiB")
@@ -155,10 +155,14 @@ def test_variant_keys_give_complete_runs(shadow_run, tiny, settings):
     assert (manifest["status"], manifest["downloads"]["failed"]) == ("complete", 0)
 
 
-def test_a_mixed_network_uses_both_transports(shadow_run, tiny):
-    _, manifest = shadow_run(tiny, "variants.quic_share=75%", variant="quic")
+def test_a_mixed_network_uses_quic_wherever_both_ends_have_it(shadow_run, tiny):
+    directory, manifest = shadow_run(tiny, "variants.quic_share=75%", TRAFFIC[1], variant="quic")
     assert (manifest["status"], manifest["downloads"]["failed"]) == ("complete", 0)
-    assert 0.1 < manifest["quic_cell_share"] < 0.9
+    torrcs = directory.glob("shadow.data/hosts/*/torrc")
+    able = {torrc.parent.name for torrc in torrcs if "QUICLink 1" in torrc.read_text()}
+    hops = load(directory).table("hops").drop_nulls("next_host")
+    links = hops.select("host", "next_host", "transport").rows()
+    assert {({a, b} <= able, used) for a, b, used in links} == {(True, "quic"), (False, "tls")}
 
 
 @pytest.mark.slow
@@ -169,7 +173,8 @@ def test_downloads_go_on_across_consensus_changes(shadow_run, tiny):
     assert (manifest["status"], manifest["downloads"]["failed"]) == ("complete", 0)
     assert manifest["downloads"]["complete"] > 100
     held = directory / "shadow.data/hosts/webclient1/cached-microdesc-consensus"
-    assert "valid-after 2000-01-01 00:2" in held.read_text()
+    # A client replaces its consensus at a random time within the 15 minutes that it is valid.
+    assert int(re.search(r"valid-after 2000-01-01 00:(\d\d)", held.read_text())[1]) >= 15
 
 
 @pytest.mark.slow

@@ -105,6 +105,9 @@ def _common_lines(variant: Variant, programs: Programs, kind: str) -> list[str]:
         lines.append("ConfluxEnabled 0")
     if variant.circuit_control == "fixed" and kind == "authority":
         lines.append("+ConsensusParams cc_alg=0")
+    if 0 < variant.quic_share < 1 and kind == "authority":
+        # Their circuits would make relays open links before a consensus says who has QUIC.
+        lines.append("__DisablePredictedCircuits 1")
     return lines
 
 
