@@ -106,7 +106,7 @@ def background(tmp_path):
 
 @pytest.fixture
 def workers_in(tmp_path):
-    """The live processes whose working directory lies under the test's own, by program."""
+    """Other live processes whose working directory lies under the test's own, by program."""
 
     def call(name=None):
         return [
@@ -114,6 +114,7 @@ def workers_in(tmp_path):
             for process in psutil.process_iter(["cwd", "name"])
             if Path(process.info["cwd"] or "/").is_relative_to(tmp_path)
             and name in (None, process.info["name"])
+            and process != psutil.Process()
         ]
 
     return call
