@@ -75,7 +75,8 @@ def run_all(
     folder = out.absolute() / FOLDER
     shutil.rmtree(folder / "done", ignore_errors=True)
     folder.mkdir(exist_ok=True)
-    command = _command(_write_config(runs, engine, folder, schedule, workers), schedule)
+    config = _write_config(runs, engine, folder, schedule, workers)
+    command = _command(config, schedule)
     log, waiting = folder / "snakemake.log", list(runs)
     with (
         log.open("ab") as output,
@@ -91,7 +92,9 @@ def run_all(
                 else:
                     with suppress(OSError, ValueError):
                         progress(run, float((out / run.path / PROGRESS).read_text()))
-    errors = [line for line in tail(log, 200) if "error: " in line]
+    logs = [log, *sorted(folder.glob(".snakemake/slurm_logs/**/*.log"))]
+    recent = [each for each in logs if each.stat().st_mtime >= config.stat().st_mtime]
+    errors = [line for each in recent for line in tail(each, 200) if "error: " in line]
     return f"See {log}." + "".join(f"\n    {line.strip()[:300]}" for line in errors[-3:])
 
 
