@@ -14,6 +14,8 @@ import psutil
 import pytest
 
 from tests.link.relay import Relay
+from torquic import children
+from torquic.engines.shadow import EPOCH_S
 
 pytestmark = pytest.mark.slow
 
@@ -63,13 +65,13 @@ def test_a_relay_that_drops_udp_still_carries_circuits_and_is_not_blamed(tmp_pat
 def relay_memory(process):
     """The simulated hour, and the anonymous memory of all relays then."""
     total, hour = 0, None
-    for child in psutil.Process(process.pid).children(recursive=True):
+    for child in children.tree(process.pid):
         if child.name() == "tor" and (home := Path(child.cwd())).name.startswith("relay"):
             status = Path(f"/proc/{child.pid}/status").read_text()
             total += int(re.search(r"RssAnon:\s+(\d+)", status)[1]) << 10
             with (home / "telemetry.log").open("rb") as log:
                 log.seek(-2000, os.SEEK_END)
-                hour = (int(re.findall(rb"stats (\d+) ", log.read())[-1]) / 1e6 - 946684800) / HOUR
+                hour = (int(re.findall(rb"stats (\d+) ", log.read())[-1]) / 1e6 - EPOCH_S) / HOUR
     return hour, total
 
 

@@ -155,6 +155,12 @@ def test_variant_keys_give_complete_runs(shadow_run, tiny, settings):
     assert (manifest["status"], manifest["downloads"]["failed"]) == ("complete", 0)
 
 
+def test_a_mixed_network_uses_both_transports(shadow_run, tiny):
+    _, manifest = shadow_run(tiny, "variants.quic_share=75%", variant="quic")
+    assert (manifest["status"], manifest["downloads"]["failed"]) == ("complete", 0)
+    assert 0.1 < manifest["quic_cell_share"] < 0.9
+
+
 def test_a_mixed_network_uses_quic_wherever_both_ends_have_it(shadow_run, tiny):
     directory, manifest = shadow_run(tiny, "variants.quic_share=75%", TRAFFIC[1], variant="quic")
     assert (manifest["status"], manifest["downloads"]["failed"]) == ("complete", 0)
