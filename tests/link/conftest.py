@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -13,8 +14,8 @@ from torquic import build
 class Lab:
     """Real relays and scripted peers on loopback addresses of a sealed namespace."""
 
-    def __init__(self, tor, folder):
-        self.tor, self.folder = tor, folder
+    def __init__(self, tor, folder, workers):
+        self.tor, self.folder, self.workers = tor, folder, workers
         self.net, self.world = Sealed(), World(tor)
         self.until = self.world.until
         self.relays, self._sinks = [], 0
@@ -22,7 +23,9 @@ class Lab:
     def relay(self, **options):
         number = len(self.relays) + 2
         relay = Relay(self.folder / f"relay{number}", f"127.0.0.{number}")
-        relay.arguments = relay.write_torrc(__OwningControllerProcess=os.getpid(), **options)
+        relay.arguments = relay.write_torrc(
+            __OwningControllerProcess=os.getpid(), QUICWorkers=self.workers, **options
+        )
         self.relays.append(relay)
         self.start(relay)
         return relay
@@ -56,12 +59,18 @@ class Lab:
 
 @pytest.fixture(scope="session")
 def tor():
-    return build.tor()
+    """TORQUIC_TEST_TOR names another build, such as one with a sanitizer."""
+    return Path(os.environ.get("TORQUIC_TEST_TOR") or build.tor())
+
+
+@pytest.fixture(params=[0, 1, 3], ids="workers{}".format)
+def workers(request):
+    return request.param
 
 
 @pytest.fixture
-def lab(tor, tmp_path):
-    lab = Lab(tor, tmp_path)
+def lab(tor, tmp_path, workers):
+    lab = Lab(tor, tmp_path, workers)
     yield lab
     crashed = [relay for relay in lab.relays if relay.process.poll() not in (None, 0)]
     lab.world.close()

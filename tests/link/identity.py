@@ -48,11 +48,11 @@ def _ed_certificate(kind, key, signer):
 
 
 class Identity:
-    def __init__(self):
+    def __init__(self, link=None):
         self.rsa = rsa.generate_private_key(65537, 1024)
         self.ed, self.signing, self.auth = (ed25519.Ed25519PrivateKey.generate() for _ in range(3))
         self.fingerprint = sha1(pkcs1(self.rsa)).digest()
-        link = rsa.generate_private_key(65537, 2048)
+        self.link = link = link or rsa.generate_private_key(65537, 2048)
         self.link_certificate = self._x509(link)
         self.link_key = link.private_bytes(
             Encoding.DER, PrivateFormat.TraditionalOpenSSL, NoEncryption()
@@ -72,10 +72,10 @@ class Identity:
         numbers = self.rsa.private_numbers()
         return body + b"\x80" + pow(padded, numbers.d, numbers.public_numbers.n).to_bytes(128)
 
-    def certs(self, responder):
-        """The body of a CERTS cell."""
+    def certs(self, responder, shown=None):
+        """The body of a CERTS cell. A responder may show another identity's link certificate."""
         kind = ED_LINK if responder else ED_AUTH
-        key = sha256(self.link_certificate).digest() if responder else public(self.auth)
+        key = sha256((shown or self).link_certificate).digest() if responder else public(self.auth)
         certs = {
             RSA_ID: self._x509(self.rsa),
             ED_SIGNING: _ed_certificate(ED_SIGNING, public(self.signing), self.ed),

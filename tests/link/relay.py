@@ -39,7 +39,8 @@ class Relay:
         }
         self.folder.mkdir(mode=0o700, exist_ok=True)
         torrc = self.folder / "torrc"
-        torrc.write_text("".join(f"{key} {value}\n" for key, value in options.items()))
+        lines = (f"{key} {value}\n" for key, value in options.items() if value is not None)
+        torrc.write_text("".join(lines))
         return ["--defaults-torrc", "/dev/null", "-f", str(torrc)]
 
     @property

@@ -33,13 +33,16 @@ for source, target in [(0, 0), (0, 1), (1, 1)]:
 
 
 @pytest.fixture
-def simulate(tor, tmp_path):
+def simulate(tor, tmp_path, workers):
     def simulate(*scenario, seconds=90, restart_at=None, **options):
         hosts = {}
         for number, address in enumerate(RELAY_HOSTS):
             relay = Relay(tmp_path / f"relay{number}", address)
             arguments = relay.write_torrc(
-                QUICCongestionControl="reno", DisableDebuggerAttachment=0, **options
+                QUICCongestionControl="reno",
+                QUICWorkers=workers,
+                DisableDebuggerAttachment=0,
+                **options,
             )
             process = {"path": str(tor), "args": arguments, "expected_final_state": "running"}
             processes = [process]

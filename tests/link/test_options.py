@@ -28,6 +28,7 @@ def test_good_options_pass(tor, tmp_path):
         ({"QUICCongestionControl": "vegas"}, "must be reno, cubic or bbr2"),
         ({"QUICMaxDatagram": 1473}, "between 1200 and 1472"),
         ({"QUICMaxStreams": 0}, "between 1 and 65536"),
+        ({"QUICWorkers": 65}, "between 0 and 64"),
         ({"QUICStreamWindow": "5 GB"}, "between 16 KB and 16 MB"),
         ({"QUICBackPressure": 1, "QUICStreamPerCircuit": 0}, "needs QUICStreamPerCircuit 1"),
     ],

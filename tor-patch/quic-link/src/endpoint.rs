@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::admission::{Admission, random};
 use crate::link::LOCAL;
 use crate::routes::{ID_LEN, Key, Routes};
-use crate::{Error, Event, Identity, Limits, Link, Outbox, Settings, heap};
+use crate::{Error, Event, EventKind, Identity, Limits, Link, Outbox, Settings, heap};
 
 /// Names a link. Never zero and never reused.
 pub type LinkId = u64;
@@ -37,6 +37,8 @@ struct Entry {
     timer: Option<Instant>,
     /// Is in `senders`.
     queued: bool,
+    /// Has a `Changed` event in `events`.
+    changed: bool,
     /// Heap bytes allocated, less those freed, during work on this link.
     heap: isize,
 }
@@ -54,6 +56,7 @@ pub struct Endpoint {
     /// Links with something to send, in the order Tor wrote to them.
     senders: VecDeque<LinkId>,
     events: VecDeque<Event>,
+    reports_changes: bool,
     last_id: LinkId,
     /// Links whose peer has not finished the QUIC handshake it began.
     strangers: usize,
@@ -74,6 +77,7 @@ impl Endpoint {
             timers: BTreeSet::new(),
             senders: VecDeque::new(),
             events: VecDeque::new(),
+            reports_changes: false,
             last_id: 0,
             strangers: 0,
             past: Totals::default(),
@@ -87,6 +91,11 @@ impl Endpoint {
             Admission::new(reset_key, Instant::now()),
         ));
         Ok(())
+    }
+
+    /// For a caller who keeps a copy of each link's window.
+    pub fn report_changes(&mut self) {
+        self.reports_changes = true;
     }
 
     pub fn connect(&mut self, peer: SocketAddr) -> Result<LinkId, Error> {
@@ -104,8 +113,10 @@ impl Endpoint {
         self.last_id += 1;
         self.strangers += usize::from(link.is_stranger());
         self.routes.add(Key::id(peer, own_id), self.last_id);
-        self.links
-            .insert(self.last_id, Box::new(Entry { link, timer: None, queued: false, heap: 0 }));
+        self.links.insert(
+            self.last_id,
+            Box::new(Entry { link, timer: None, queued: false, changed: false, heap: 0 }),
+        );
         self.last_id
     }
 
@@ -123,7 +134,7 @@ impl Endpoint {
         id: LinkId,
         work: impl FnOnce(&mut Link, &mut Outbox, Instant) -> T,
     ) -> Option<T> {
-        let Entry { link, timer, queued, heap } = &mut **self.links.get_mut(&id)?;
+        let Entry { link, timer, queued, changed, heap } = &mut **self.links.get_mut(&id)?;
         let (now, heap_before) = (Instant::now(), heap::in_use());
         let (was_stranger, was_established) = (link.is_stranger(), link.is_established());
         let outcome = work(link, &mut self.outbox, now);
@@ -136,6 +147,9 @@ impl Endpoint {
                 .add(link.peer_reset_token().map(|token| Key::Reset(link.peer(), token)), id);
         }
         let unowned = link.is_released() || link.is_stranger();
+        if self.reports_changes && !unowned && !std::mem::replace(changed, true) {
+            link.notes.push(EventKind::Changed);
+        }
         let events = link.notes.0.drain(..).filter(|_| !unowned);
         self.events.extend(events.map(|(kind, key, value)| Event {
             kind,
@@ -188,9 +202,28 @@ impl Endpoint {
     pub fn poll_event(&mut self) -> Option<Event> {
         loop {
             let event = self.events.pop_front()?;
-            if let Some(link) = self.get(event.link).filter(|link| !link.is_released()) {
-                return Some(Event { owner: link.owner, ..event });
+            if let Some(entry) = self.links.get_mut(&event.link)
+                && !entry.link.is_released()
+            {
+                entry.changed &= event.kind != EventKind::Changed;
+                return Some(Event { owner: entry.link.owner, ..event });
             }
+        }
+    }
+
+    /// Takes UDP payloads that lie back to back, each but the last `step` bytes long.
+    pub fn receive_train(&mut self, mut train: &mut [u8], step: usize, peer: SocketAddr) {
+        while !train.is_empty() {
+            // Short packets that show one connection ID need only one look-up between them.
+            let known = short_id(train).and_then(|id| self.routes.find(Key::id(peer, id)));
+            let alike = |datagram: &&[u8]| known.is_some() && short_id(datagram) == short_id(train);
+            let count = train.chunks(step).take_while(alike).count();
+            let (run, rest) = train.split_at_mut((count.max(1) * step).min(train.len()));
+            match known.filter(|_| count > 0) {
+                Some(id) => _ = self.with(id, |link, now| link.receive(run, step, now)),
+                None => self.receive(run, peer),
+            }
+            train = rest;
         }
     }
 
@@ -198,14 +231,14 @@ impl Endpoint {
     pub fn receive(&mut self, datagram: &mut [u8], peer: SocketAddr) {
         let Ok(header) = Header::from_slice(datagram, ID_LEN) else { return };
         if let Some(id) = self.routes.find(Key::id(peer, &header.dcid)) {
-            self.with(id, |link, now| link.receive(datagram, now));
+            self.with(id, |link, now| link.receive(datagram, datagram.len(), now));
         } else if let Some(id) = self.routes.find(Key::reset(peer, datagram)) {
             self.with(id, |link, _| link.end(Error::Reset));
         } else if self.outbox.used() < MAX_OUTBOX_LEN
             && let Some(id) = self.greet(&header, datagram.len(), peer)
         {
             let genuine = self.with(id, |link, now| {
-                link.receive(datagram, now);
+                link.receive(datagram, datagram.len(), now);
                 link.has_heard() || link.ended().is_some()
             });
             if genuine == Some(false) {
@@ -318,4 +351,9 @@ impl Endpoint {
             ..sum
         })
     }
+}
+
+/// The connection ID of a packet with a short header (RFC 9000, 17.3).
+fn short_id(datagram: &[u8]) -> Option<&[u8]> {
+    datagram.get(1..=ID_LEN).filter(|_| datagram[0] & 0x80 == 0)
 }

@@ -19,6 +19,8 @@ pub enum EventKind {
     Credit,
     /// The watched cell `key` left within the first `value` bytes sent on the socket.
     Sent,
+    /// The link's window may have changed. Only after `Endpoint::report_changes`.
+    Changed,
 }
 
 #[repr(C)]

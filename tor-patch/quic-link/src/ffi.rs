@@ -90,6 +90,17 @@ unsafe extern "C" fn tq_receive(
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn tq_receive_train(
+    endpoint: &mut Endpoint,
+    bytes: *mut u8,
+    len: usize,
+    step: usize,
+    from: Address,
+) {
+    endpoint.receive_train(unsafe { from_raw_parts_mut(bytes, len) }, step, from.into());
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn tq_outgoing(
     endpoint: &mut Endpoint,
     out: *mut Outgoing,
@@ -117,6 +128,11 @@ extern "C" fn tq_sent(endpoint: &mut Endpoint, count: usize) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn tq_poll_event(endpoint: &mut Endpoint, out: *mut Event) -> bool {
     endpoint.poll_event().map(|event| unsafe { out.write(event) }).is_some()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn tq_report_changes(endpoint: &mut Endpoint) {
+    endpoint.report_changes();
 }
 
 #[unsafe(no_mangle)]
@@ -228,6 +244,11 @@ unsafe extern "C" fn tq_write(
     len: usize,
 ) -> isize {
     length_or_code(endpoint.with(id, |link, _| link.write(unsafe { from_raw_parts(bytes, len) })))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tq_stage(endpoint: &mut Endpoint, id: LinkId, bytes: *const u8, len: usize) {
+    endpoint.with(id, |link, _| link.stage(unsafe { from_raw_parts(bytes, len) }));
 }
 
 #[unsafe(no_mangle)]

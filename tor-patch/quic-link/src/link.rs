@@ -115,6 +115,7 @@ impl Link {
             cwnd: self.congestion.cwnd,
             free: self.congestion.free,
             unsent: self.circuits.staging.unsent(),
+            limit: (2 * self.congestion.cwnd).clamp(SEND_BUFFER.0, SEND_BUFFER.1),
         }
     }
 
@@ -133,9 +134,8 @@ impl Link {
     }
 
     pub fn is_writable(&self) -> bool {
-        self.ended.is_some()
-            || self.circuits.staging.unsent()
-                < (2 * self.congestion.cwnd).clamp(SEND_BUFFER.0, SEND_BUFFER.1)
+        let window = self.window();
+        self.ended.is_some() || window.unsent < window.limit
     }
 
     /// The certificate of this connection's responder, whichever side we are.
@@ -168,14 +168,15 @@ impl Link {
 
     /// Takes all of `bytes`, or none while the send buffer is full.
     pub fn write(&mut self, bytes: &[u8]) -> Result<usize, Error> {
-        if let Some(error) = self.ended {
-            return Err(error);
-        }
         if !self.is_writable() {
             return Ok(0);
         }
-        self.circuits.write(bytes)?;
-        Ok(bytes.len())
+        self.stage(bytes).map(|()| bytes.len())
+    }
+
+    /// Takes `bytes` even if the send buffer is full.
+    pub fn stage(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        self.ended.map_or_else(|| self.circuits.write(bytes), Err)
     }
 
     /// Gives cells, zero bytes when there are none, and at last the reason the link ended.
@@ -251,13 +252,17 @@ impl Link {
         self.quic.peer_transport_params()?.stateless_reset_token
     }
 
-    pub(crate) fn receive(&mut self, datagram: &mut [u8], now: Instant) {
+    /// Takes datagrams that lie back to back, each but the last `step` bytes long.
+    pub(crate) fn receive(&mut self, train: &mut [u8], step: usize, now: Instant) {
         if self.ended.is_some() {
             return;
         }
-        let len = datagram.len();
-        // After an error quiche closes the connection, which `settle` notices.
-        let _ = self.quic.recv(datagram, quiche::RecvInfo { from: self.peer, to: LOCAL });
+        let mut shortest = step;
+        for datagram in train.chunks_mut(step) {
+            shortest = datagram.len();
+            // After an error quiche closes the connection, which `settle` notices.
+            let _ = self.quic.recv(datagram, quiche::RecvInfo { from: self.peer, to: LOCAL });
+        }
         let Some(path) = self.quic.path_stats().next() else { return };
         if path.recv == self.packets_received {
             // A duplicate, a forgery, or a Retry that wants an answer.
@@ -266,11 +271,12 @@ impl Link {
         }
         self.backlog |= path.lost != self.packets_lost;
         (self.packets_received, self.packets_lost) = (path.recv, path.lost);
-        self.bytes_received += len as u64;
+        self.bytes_received += train.len() as u64;
         self.silent_since = None;
-        self.unacknowledged += 1;
-        self.urgent |=
-            !self.established || len < SHORT_DATAGRAM || self.unacknowledged >= PACKETS_PER_ACK;
+        self.unacknowledged += train.len().div_ceil(step) as u32;
+        self.urgent |= !self.established
+            || shortest < SHORT_DATAGRAM
+            || self.unacknowledged >= PACKETS_PER_ACK;
         self.delay_ack(now);
         if let Err(error) = self.take_news(&path) {
             self.end(error);

@@ -15,6 +15,8 @@ pub struct Window {
     pub free: usize,
     /// Staged, on streams that have credit.
     pub unsent: usize,
+    /// The link takes no more while `unsent` is this much.
+    pub limit: usize,
 }
 
 /// The path's figures after the last packet received, less what was sent since.

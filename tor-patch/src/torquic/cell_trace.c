@@ -136,8 +136,10 @@ conn_trace_new(const or_connection_t *conn)
   TOR_SIMPLEQ_INIT(&traces->staged);
 
   if (conn->quic) {
+    /* Several workers count the port's bytes apart, so no capture matches. */
+    const bool split = torquic_get_options()->QUICWorkers > 1;
     tor_snprintf(traces->flow, sizeof(traces->flow), "%d",
-                 quic_endpoint_socket()->port);
+                 split ? 0 : quic_endpoint_port());
     return traces;
   }
   struct sockaddr_storage local = { 0 };
@@ -165,7 +167,7 @@ cell_trace_written(or_connection_t *conn, packed_cell_t *packed)
                connection_get_outbuf_len(TO_CONN(conn));
   TOR_SIMPLEQ_INSERT_TAIL(&conn->traces->buffered, trace, next);
   if (conn->quic)
-    tq_watch(quic_endpoint_use(), conn->quic->link, trace->id_out);
+    quic_driver->watch(conn->quic->link, trace->id_out);
 }
 
 static void

@@ -23,6 +23,7 @@ void quic_conn_did_io(connection_t *conn);
 void quic_conn_free(or_connection_t *conn);
 
 /* quic_endpoint.c */
+void quic_link_key_changed(void);
 size_t quic_get_total_allocation(void);
 size_t quic_handle_oom(size_t bytes_to_remove);
 

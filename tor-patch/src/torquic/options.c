@@ -15,6 +15,7 @@
 #define MIN_DATAGRAM 1200
 #define MAX_DATAGRAM 1472
 #define MAX_STREAMS 65536
+#define MAX_WORKERS 64
 #define MIN_WINDOW (16 << 10)
 #define MAX_WINDOW (16 << 20)
 /** A circuit's first receive window. It holds the 1000 cells of a fixed SENDME
@@ -96,6 +97,8 @@ find_fault(const torquic_options_t *options)
       return "QUICMaxDatagram must be between 1200 and 1472.";
     if (options->QUICMaxStreams < 1 || options->QUICMaxStreams > MAX_STREAMS)
       return "QUICMaxStreams must be between 1 and 65536.";
+    if (options->QUICWorkers > MAX_WORKERS)
+      return "QUICWorkers must be between 0 and 64.";
     if (window && (window < MIN_WINDOW || window > MAX_WINDOW))
       return "QUICStreamWindow must be 0, or between 16 KB and 16 MB.";
     if (options->QUICBackPressure && !options->QUICStreamPerCircuit)

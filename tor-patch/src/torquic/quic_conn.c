@@ -40,7 +40,7 @@ static mainloop_event_t *deferred_event = NULL;
 tq_link_t
 quic_conn_link_of(const channel_t *chan)
 {
-  if (!quic_endpoint_peek() || !chan || chan->magic != TLS_CHAN_MAGIC)
+  if (!quic_driver || !chan || chan->magic != TLS_CHAN_MAGIC)
     return 0;
   const or_connection_t *conn = CONST_BASE_CHAN_TO_TLS(chan)->conn;
   return conn && conn->quic ? conn->quic->link : 0;
@@ -52,7 +52,7 @@ attach(or_connection_t *conn, tq_link_t link)
   conn->quic = tor_malloc_zero(sizeof(*conn->quic));
   conn->quic->link = link;
   TO_CONN(conn)->on_quic = 1;
-  tq_set_owner(quic_endpoint_use(), link, conn);
+  quic_driver->set_owner(link, conn);
   connection_add(TO_CONN(conn));
 }
 
@@ -64,7 +64,7 @@ quic_conn_free(or_connection_t *conn)
     return;
   if (conn->quic->deferred)
     smartlist_remove_keeporder(deferred, TO_CONN(conn));
-  tq_release(quic_endpoint_use(), conn->quic->link);
+  quic_driver->release(conn->quic->link);
   TO_CONN(conn)->on_quic = 0;
   tor_free(conn->quic);
 }
@@ -77,7 +77,7 @@ quic_conn_try_connect(or_connection_t *conn)
     return false;
   const tq_address_t peer = { tor_addr_to_ipv4h(&TO_CONN(conn)->addr),
                               TO_CONN(conn)->port };
-  const tq_link_t link = tq_connect(quic_endpoint_use(), peer);
+  const tq_link_t link = quic_driver->connect(peer);
   if (link)
     attach(conn, link);
   return link != 0;
@@ -93,7 +93,7 @@ fall_back(or_connection_t *conn)
 
   log_info(LD_OR, "QUIC handshake with %s failed: %s.",
            connection_describe_peer(base),
-           tq_describe(quic_endpoint_peek(), conn->quic->link));
+           quic_driver->describe(conn->quic->link));
   if (torquic_get_options()->QUICFallback) {
     quic_peers_note_failure(conn);
     telemetry_note_fallback();
@@ -116,14 +116,14 @@ fall_back(or_connection_t *conn)
 static void
 accept_link(tq_link_t link)
 {
-  const tq_address_t peer = tq_peer(quic_endpoint_peek(), link);
+  const tq_address_t peer = quic_driver->peer(link);
   tor_addr_t addr;
   tor_addr_from_ipv4h(&addr, peer.ip);
 
   if (!quic_endpoint_is_listening() || we_are_hibernating() ||
       dos_conn_addr_get_defense_type(&addr) == DOS_CONN_DEFENSE_CLOSE) {
     rep_hist_note_conn_rejected(CONN_TYPE_OR, AF_INET);
-    tq_release(quic_endpoint_use(), link);
+    quic_driver->release(link);
     return;
   }
   or_connection_t *conn = or_connection_new(CONN_TYPE_OR, AF_INET);
@@ -167,14 +167,14 @@ static bool
 read_is_due(connection_t *conn)
 {
   return connection_is_reading(conn) &&
-         tq_is_readable(quic_endpoint_peek(), TO_OR_CONN(conn)->quic->link);
+         quic_driver->is_readable(TO_OR_CONN(conn)->quic->link);
 }
 
 static bool
 write_is_due(connection_t *conn)
 {
   return connection_is_writing(conn) &&
-         tq_is_writable(quic_endpoint_peek(), TO_OR_CONN(conn)->quic->link);
+         quic_driver->is_writable(TO_OR_CONN(conn)->quic->link);
 }
 
 /** Fire the events that <b>conn</b> watches and its link is ready for. */
@@ -186,7 +186,7 @@ quic_conn_wake(connection_t *conn)
   quic_conn_t *quic = TO_OR_CONN(conn)->quic;
   if (!quic->open && conn->state == OR_CONN_STATE_OPEN) {
     quic->open = true;
-    tq_open(quic_endpoint_use(), quic->link);
+    quic_driver->open(quic->link);
   }
   if (!quic->deferred && read_is_due(conn))
     event_active(conn->read_event, EV_READ, 1);

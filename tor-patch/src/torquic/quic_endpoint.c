@@ -1,8 +1,10 @@
 /**
  * @file quic_endpoint.c
- * @brief Run the one QUIC endpoint and its socket in Tor's event loop.
+ * @brief Start QUIC, keep its UDP port in step with the ORPort, and bound its
+ *   memory.
  **/
 
+#include "core/or/or.h"
 #include "torquic/quic_endpoint.h"
 
 #include "app/config/config.h"
@@ -11,47 +13,20 @@
 #include "core/mainloop/netstatus.h"
 #include "core/or/connection_st.h"
 #include "feature/relay/router.h"
-#include "lib/evloop/compat_libevent.h"
 #include "torquic/hooks.h"
 #include "torquic/options.h"
-#include "torquic/quic_conn.h"
 #include "torquic/quic_tls.h"
 
-#include <event2/event.h>
+/** Seconds between two looks at what the kernel refused to send. */
+#define REFUSAL_INTERVAL 600
 
-/** Made when first needed and kept until exit, while sockets come and go. */
-static tq_endpoint_t *endpoint = NULL;
-static quic_socket_t sock = { .fd = TOR_INVALID_SOCKET };
-/** What the socket was last asked to bind. Port 0 means no listener. */
+const quic_driver_t *quic_driver = NULL;
+/** What the driver was last asked to bind. Port 0 means no listener. */
 static tq_address_t wanted;
-/** Whether the socket is on the ORPort. */
+/** The port that it holds, or -1. */
+static int port = -1;
+/** Whether that is the ORPort. */
 static bool listening = false;
-
-static struct event *read_event = NULL, *write_event = NULL;
-/** Collects the endpoint's output, after the callbacks that are due. */
-static mainloop_event_t *pump_event = NULL;
-static mainloop_event_t *timer_event = NULL;
-
-/** Return the endpoint to look at, or NULL if QUIC never started. */
-const tq_endpoint_t *
-quic_endpoint_peek(void)
-{
-  return endpoint;
-}
-
-/** Return the endpoint to change, and arrange to collect what results. */
-tq_endpoint_t *
-quic_endpoint_use(void)
-{
-  mainloop_event_activate(pump_event);
-  return endpoint;
-}
-
-const quic_socket_t *
-quic_endpoint_socket(void)
-{
-  return &sock;
-}
 
 bool
 quic_endpoint_is_listening(void)
@@ -59,105 +34,43 @@ quic_endpoint_is_listening(void)
   return listening;
 }
 
-static bool
-dispatch_events(void)
+uint16_t
+quic_endpoint_port(void)
 {
-  tq_event_t event;
-  bool any = false;
-  while (tq_poll_event(endpoint, &event)) {
-    quic_conn_handle_event(&event);
-    any = true;
-  }
-  return any;
+  return (uint16_t) MAX(port, 0);
 }
 
 static void
-pump_cb(mainloop_event_t *event, void *arg)
+close_port(void)
 {
-  (void) event;
-  (void) arg;
-  do {
-    if (write_event && !event_pending(write_event, EV_WRITE, NULL) &&
-        !quic_socket_send(&sock, endpoint))
-      event_add(write_event, NULL);
-  } while (dispatch_events());
-
-  int64_t usec = tq_timeout_usec(endpoint);
-  if (usec < 0) {
-    mainloop_event_cancel(timer_event);
-    return;
-  }
-  /* libevent's coarse clock can fire a timer early; never spin on that. */
-  usec = MAX(usec, 1);
-  const struct timeval delay = { usec / 1000000, usec % 1000000 };
-  mainloop_event_schedule(timer_event, &delay);
-}
-
-static void
-timer_cb(mainloop_event_t *event, void *arg)
-{
-  (void) event;
-  (void) arg;
-  tq_on_timeout(quic_endpoint_use());
-}
-
-static void
-socket_cb(evutil_socket_t fd, short what, void *arg)
-{
-  (void) fd;
-  (void) arg;
-  if (what & EV_READ) {
-    if (listening)
-      quic_tls_update_identity(endpoint);
-    quic_socket_receive(&sock, endpoint);
-    /* Let Tor read first, so that one packet can carry every answer. */
-    dispatch_events();
-  }
-  mainloop_event_activate(pump_event);
-}
-
-/** End every link, as far as one attempt to send allows, and close. */
-static void
-close_socket(void)
-{
-  if (!SOCKET_OK(sock.fd))
-    return;
-  tq_end_all(quic_endpoint_use());
-  quic_socket_send(&sock, endpoint);
-  tor_event_free(read_event);
-  tor_event_free(write_event);
-  quic_socket_close(&sock);
+  if (port >= 0)
+    quic_driver->unbind();
+  port = -1;
   listening = false;
 }
 
 static void
-open_socket(void)
+open_port(void)
 {
-  if (!endpoint) {
-    const tq_settings_t settings = torquic_link_settings();
-    endpoint = tq_new(&settings);
-    tor_assert(endpoint);
-    pump_event = mainloop_event_new(pump_cb, NULL);
-    timer_event = mainloop_event_new(timer_cb, NULL);
+  if (!quic_driver) {
+    quic_driver = torquic_get_options()->QUICWorkers ? &quic_remote_driver
+                                                     : &quic_inline_driver;
+    quic_driver->start();
   }
-  listening = wanted.port && quic_socket_open(&sock, wanted) == 0;
+  listening = wanted.port && (port = quic_driver->bind(wanted)) >= 0;
   if (listening) {
-    log_notice(LD_NET, "Opened QUIC listener on UDP port %d.", sock.port);
+    log_notice(LD_NET, "Opened QUIC listener on UDP port %d.", port);
   } else if (wanted.port) {
     log_warn(LD_NET, "Could not bind UDP port %d for QUICLink: %s. This relay "
              "will accept TCP links only.", wanted.port, strerror(errno));
   }
   if (!listening &&
-      quic_socket_open(&sock, (tq_address_t) { wanted.ip, 0 }) < 0) {
+      (port = quic_driver->bind((tq_address_t) { wanted.ip, 0 })) < 0) {
     static ratelim_t limit = RATELIM_INIT(600);
     log_fn_ratelim(&limit, LOG_WARN, LD_NET, "Could not open a UDP socket "
                    "for QUICLink: %s.", strerror(errno));
     return;
   }
-  struct event_base *base = tor_libevent_get_base();
-  read_event = tor_event_new(base, sock.fd, EV_READ|EV_PERSIST, socket_cb, 0);
-  write_event = tor_event_new(base, sock.fd, EV_WRITE, socket_cb, NULL);
-  event_add(read_event, NULL);
   mark_my_descriptor_dirty("QUIC socket changed");
 }
 
@@ -179,7 +92,7 @@ choose_address(void)
         return (tq_address_t) { tor_addr_to_ipv4h(&conn->addr), conn->port };
     } SMARTLIST_FOREACH_END(conn);
     /* A hibernating relay closes its listeners but keeps its links. */
-    if (SOCKET_OK(sock.fd))
+    if (port >= 0)
       return wanted;
   }
   const tor_addr_t *source =
@@ -189,31 +102,55 @@ choose_address(void)
   return (tq_address_t) { tor_addr_to_ipv4h(source), 0 };
 }
 
-/** Make the socket follow the options and the ORPort. Return true iff it is
+/** Make the port follow the options and the ORPort. Return true iff it is
  * open. */
 bool
 quic_endpoint_sync(void)
 {
   if (!torquic_get_options()->QUICLink ||
       get_options()->command != CMD_RUN_TOR || net_is_completely_disabled()) {
-    close_socket();
+    close_port();
     return false;
   }
   const tq_address_t address = choose_address();
-  if (!SOCKET_OK(sock.fd) || address.ip != wanted.ip ||
-      address.port != wanted.port) {
-    close_socket();
+  if (port < 0 || address.ip != wanted.ip || address.port != wanted.port) {
+    close_port();
     wanted = address;
-    open_socket();
+    open_port();
   }
-  return SOCKET_OK(sock.fd);
+  quic_link_key_changed();
+  return port >= 0;
+}
+
+/** Tor may have a new link certificate. */
+void
+quic_link_key_changed(void)
+{
+  if (listening)
+    quic_tls_update_identity();
+}
+
+/** Now and then, say if packets could not be sent. */
+void
+quic_endpoint_log_refusals(void)
+{
+  static time_t next_look = 0;
+  static uint64_t logged = 0;
+  if (approx_time() < next_look)
+    return;
+  next_look = approx_time() + REFUSAL_INTERVAL;
+  const quic_totals_t totals = quic_driver->totals();
+  if (totals.refusals > logged)
+    log_info(LD_NET, "Could not send %"PRIu64" QUIC packets: %s",
+             totals.refusals - logged, strerror(totals.refusal));
+  logged = totals.refusals;
 }
 
 /** Return the bytes that QUIC holds, for MaxMemInQueues. */
 size_t
 quic_get_total_allocation(void)
 {
-  return endpoint ? tq_heap_bytes() : 0;
+  return quic_driver ? quic_driver->heap_bytes() : 0;
 }
 
 /** Give up circuits and links, and return the bytes that this will free. */
@@ -225,7 +162,7 @@ quic_handle_oom(size_t bytes_to_remove)
   static size_t shed = 0;
   if (last_time != approx_time()) {
     last_time = approx_time();
-    shed = tq_shed(quic_endpoint_use(), bytes_to_remove);
+    shed = quic_driver->shed(bytes_to_remove);
     log_notice(LD_GENERAL, "We're low on memory. Giving up QUIC circuits and "
                "links that hold %"TOR_PRIuSZ" bytes.", shed);
   }
@@ -235,10 +172,9 @@ quic_handle_oom(size_t bytes_to_remove)
 void
 quic_endpoint_free_all(void)
 {
-  close_socket();
-  mainloop_event_free(pump_event);
-  mainloop_event_free(timer_event);
+  close_port();
   quic_tls_free_all();
-  tq_free(endpoint);
-  endpoint = NULL;
+  if (quic_driver)
+    quic_driver->stop();
+  quic_driver = NULL;
 }

@@ -4,7 +4,7 @@
  *
  * The library does no I/O and never calls back. After any call that can
  * change a link, the caller polls for events, datagrams and the next timeout.
- * A call on a link that is gone does nothing.
+ * A call on a link that is gone does nothing. An endpoint stays in one thread.
  **/
 
 #ifndef TORQUIC_QUIC_LINK_H
@@ -46,16 +46,16 @@ typedef struct {
 typedef struct {
   enum {
     TQ_ACCEPTED, TQ_CONNECTED, TQ_READABLE, TQ_WRITABLE, TQ_ENDED, TQ_CREDIT,
-    TQ_SENT
+    TQ_SENT, TQ_CHANGED
   } kind;
   tq_link_t link;
   void *owner;
   uint64_t key, value;
 } tq_event_t;
 
-/** In bytes: the congestion window, its unused part, and staged cells. */
+/** See Window in window.rs. */
 typedef struct {
-  size_t cwnd, free, unsent;
+  size_t cwnd, free, unsent, limit;
 } tq_window_t;
 
 /** See Totals in endpoint.rs. */
@@ -77,10 +77,15 @@ bool tq_listen(tq_endpoint_t *ep, const uint8_t *cert, size_t cert_len,
 /** Take one UDP payload, which is overwritten. */
 void tq_receive(tq_endpoint_t *ep, uint8_t *bytes, size_t len,
                 tq_address_t from);
+/** Take payloads that lie back to back, each but the last of <b>step</b>. */
+void tq_receive_train(tq_endpoint_t *ep, uint8_t *bytes, size_t len,
+                      size_t step, tq_address_t from);
 /** List the next datagrams. They stay listed until tq_sent() counts them. */
 size_t tq_outgoing(tq_endpoint_t *ep, tq_datagram_t *out, size_t capacity);
 void tq_sent(tq_endpoint_t *ep, size_t count);
 bool tq_poll_event(tq_endpoint_t *ep, tq_event_t *out);
+/** Ask for TQ_CHANGED from now on. */
+void tq_report_changes(tq_endpoint_t *ep);
 /** Time until tq_on_timeout() is due, or -1. */
 int64_t tq_timeout_usec(const tq_endpoint_t *ep);
 void tq_on_timeout(tq_endpoint_t *ep);
@@ -112,6 +117,9 @@ void tq_open(tq_endpoint_t *ep, tq_link_t link);
 ssize_t tq_read(tq_endpoint_t *ep, tq_link_t link, char *out, size_t capacity);
 ssize_t tq_write(tq_endpoint_t *ep, tq_link_t link, const char *bytes,
                  size_t len);
+/** As tq_write(), for a caller who keeps to the window's limit itself. */
+void tq_stage(tq_endpoint_t *ep, tq_link_t link, const char *bytes,
+              size_t len);
 bool tq_is_readable(const tq_endpoint_t *ep, tq_link_t link);
 bool tq_is_writable(const tq_endpoint_t *ep, tq_link_t link);
 

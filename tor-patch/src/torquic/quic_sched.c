@@ -47,7 +47,7 @@ quic_sched_begin_run(void)
 static void
 measure_room(void)
 {
-  const ssize_t backlog = quic_socket_backlog(quic_endpoint_socket());
+  const ssize_t backlog = quic_driver->backlog();
   if (ran_out && backlog < target / 4)
     target = MIN(target * 2, MAX_TARGET);
   else if (backlog > target / 2)
@@ -68,7 +68,7 @@ quic_sched_get_window(const channel_t *chan, uint32_t *cwnd,
     return false;
   if (!measured)
     measure_room();
-  const tq_window_t window = tq_window(quic_endpoint_peek(), link);
+  const tq_window_t window = quic_driver->window(link);
   *cwnd = (uint32_t) MIN(window.cwnd, UINT32_MAX);
   *unacked = (uint32_t) MIN(window.cwnd - window.free, UINT32_MAX);
   *notsent = (uint32_t) window.unsent;
@@ -105,12 +105,12 @@ quic_sched_note_cell(const or_connection_t *conn)
 bool
 quic_sched_circuit_is_blocked(circuit_t *circ, cell_direction_t dir)
 {
-  if (!quic_endpoint_peek())
+  if (!quic_driver)
     return false;
   const bool out = dir == CELL_DIRECTION_OUT;
   const tq_link_t link =
     quic_conn_link_of(out ? circ->n_chan : TO_OR_CIRCUIT(circ)->p_chan);
-  return link && tq_is_blocked(quic_endpoint_peek(), link,
+  return link && quic_driver->is_blocked(link,
                    out ? circ->n_circ_id : TO_OR_CIRCUIT(circ)->p_circ_id);
 }
 
@@ -135,7 +135,7 @@ set_paused(const channel_t *chan, circid_t circ_id, bool paused)
 {
   const tq_link_t link = quic_conn_link_of(chan);
   if (link)
-    tq_set_paused(quic_endpoint_use(), link, circ_id, paused);
+    quic_driver->set_paused(link, circ_id, paused);
 }
 
 /** <b>circ</b>'s queue for <b>chan</b> passed its high or low water mark.

@@ -10,6 +10,7 @@
 
 #include "lib/net/socket.h"
 
+#include <linux/filter.h>
 #include <linux/sockios.h>
 #include <netinet/udp.h>
 #include <sys/ioctl.h>
@@ -50,9 +51,8 @@ set_option(tor_socket_t fd, int level, int name, int value)
   return setsockopt(fd, level, name, &value, sizeof(value)) == 0;
 }
 
-/** Bind <b>sock</b> to <b>address</b>. Return 0, or -1 with errno set. */
-int
-quic_socket_open(quic_socket_t *sock, tq_address_t address)
+static int
+open_socket(quic_socket_t *sock, tq_address_t address, bool shares_port)
 {
   struct sockaddr_in local = to_sockaddr(address);
   socklen_t len = sizeof(local);
@@ -60,27 +60,79 @@ quic_socket_open(quic_socket_t *sock, tq_address_t address)
   sock->fd = tor_open_socket_nonblocking(AF_INET, SOCK_DGRAM, IPPROTO_UDP);
   if (!SOCKET_OK(sock->fd))
     return -1;
-  if (bind(sock->fd, (struct sockaddr *) &local, len) < 0 ||
+  if ((shares_port && !set_option(sock->fd, SOL_SOCKET, SO_REUSEPORT, 1)) ||
+      bind(sock->fd, (struct sockaddr *) &local, len) < 0 ||
       getsockname(sock->fd, (struct sockaddr *) &local, &len) < 0) {
     const int error = errno;
-    quic_socket_close(sock);
+    tor_close_socket(sock->fd);
+    sock->fd = TOR_INVALID_SOCKET;
     errno = error;
     return -1;
   }
-  sock->port = ntohs(local.sin_port);
+  sock->address = (tq_address_t) { address.ip, ntohs(local.sin_port) };
   set_option(sock->fd, SOL_SOCKET, SO_RCVBUF, RECEIVE_BUFFER);
   set_option(sock->fd, SOL_UDP, UDP_GRO, 1);
   /* Ask first: stock Shadow would ignore the control message in silence. */
   sock->segments = set_option(sock->fd, SOL_UDP, UDP_SEGMENT, 0);
   sock->batches = true;
+  sock->space = tor_malloc(RECEIVE_BATCH * MAX_MESSAGE);
   return 0;
+}
+
+/** Bind <b>sock</b> to <b>address</b>. Return 0, or -1 with errno set. */
+int
+quic_socket_open(quic_socket_t *sock, tq_address_t address)
+{
+  return open_socket(sock, address, false);
+}
+
+/** Open <b>sock</b> on the port of <b>first</b>. Where the kernel cannot share
+ * a port, it sends through <b>first</b>'s descriptor and receives nothing. */
+void
+quic_socket_join(quic_socket_t *sock, const quic_socket_t *first)
+{
+  /* Set only now, so that the first bind could not land on another's port. */
+  if (!set_option(first->fd, SOL_SOCKET, SO_REUSEPORT, 1) ||
+      open_socket(sock, first->address, true) < 0) {
+    *sock = *first;
+    sock->space = NULL;
+  }
+}
+
+/** Return which of a port's <b>count</b> sockets serves <b>peer</b>. */
+unsigned
+quic_socket_index(tq_address_t peer, unsigned count)
+{
+  return (uint32_t) (peer.ip + peer.port) % count;
+}
+
+/** Ask the kernel to choose among the port's sockets as quic_socket_index()
+ * does. If it will not, datagrams can come to any of them. */
+void
+quic_socket_steer(const quic_socket_t *first, unsigned count)
+{
+  struct sock_filter code[] = {
+    BPF_STMT(BPF_LDX|BPF_B|BPF_MSH, SKF_NET_OFF),     /* IP header length */
+    BPF_STMT(BPF_LD|BPF_H|BPF_IND, SKF_NET_OFF),      /* source port */
+    BPF_STMT(BPF_MISC|BPF_TAX, 0),
+    BPF_STMT(BPF_LD|BPF_W|BPF_ABS, SKF_NET_OFF + 12), /* source address */
+    BPF_STMT(BPF_ALU|BPF_ADD|BPF_X, 0),
+    BPF_STMT(BPF_ALU|BPF_MOD|BPF_K, count),
+    BPF_STMT(BPF_RET|BPF_A, 0),
+  };
+  const struct sock_fprog program = { ARRAY_LENGTH(code), code };
+  if (setsockopt(first->fd, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program,
+                 sizeof(program)) < 0)
+    log_info(LD_NET, "The kernel cannot steer packets to QUIC workers: %s",
+             strerror(errno));
 }
 
 void
 quic_socket_close(quic_socket_t *sock)
 {
-  if (SOCKET_OK(sock->fd))
+  if (sock->space)
     tor_close_socket(sock->fd);
+  tor_free(sock->space);
   sock->fd = TOR_INVALID_SOCKET;
 }
 
@@ -141,11 +193,10 @@ segment_length(struct mmsghdr *header)
   return header->msg_len;
 }
 
-/** Give <b>ep</b> the datagrams that have arrived. */
+/** Call <b>fn</b> on the datagrams that have arrived. */
 void
-quic_socket_receive(quic_socket_t *sock, tq_endpoint_t *ep)
+quic_socket_receive(quic_socket_t *sock, quic_deliver_fn *fn, void *arg)
 {
-  static uint8_t space[RECEIVE_BATCH][MAX_MESSAGE];
   message_t messages[RECEIVE_BATCH];
   struct mmsghdr headers[RECEIVE_BATCH];
   int count = RECEIVE_BATCH;
@@ -153,18 +204,22 @@ quic_socket_receive(quic_socket_t *sock, tq_endpoint_t *ep)
   for (int round = 0; round < RECEIVE_ROUNDS && count == RECEIVE_BATCH;
        round++) {
     for (int i = 0; i < RECEIVE_BATCH; i++) {
-      messages[i] = (message_t) { .data = { space[i], MAX_MESSAGE } };
+      messages[i] = (message_t) {
+        .data = { sock->space + i * MAX_MESSAGE, MAX_MESSAGE }
+      };
       headers[i] = header_for(&messages[i], sizeof(messages[i].control));
     }
     count = transfer(sock, headers, RECEIVE_BATCH, false);
     for (int i = 0; i < count; i++) {
-      const size_t len = headers[i].msg_len;
-      const size_t step = segment_length(&headers[i]);
-      const tq_address_t from = { ntohl(messages[i].peer.sin_addr.s_addr),
-                                  ntohs(messages[i].peer.sin_port) };
-      for (size_t at = 0; at < len; at += step)
-        tq_receive(ep, space[i] + at, MIN(step, len - at), from);
-      sock->bytes_in += len;
+      const quic_train_t train = {
+        .bytes = messages[i].data.iov_base,
+        .len = headers[i].msg_len,
+        .step = segment_length(&headers[i]),
+        .from = { ntohl(messages[i].peer.sin_addr.s_addr),
+                  ntohs(messages[i].peer.sin_port) },
+      };
+      sock->totals.bytes_in += train.len;
+      fn(arg, &train);
     }
   }
 }
@@ -230,15 +285,14 @@ quic_socket_send(quic_socket_t *sock, tq_endpoint_t *ep)
     }
     if (sent < 0) {
       /* No route, or a firewall. To QUIC this is one more lost packet. */
-      static ratelim_t limit = RATELIM_INIT(600);
-      log_fn_ratelim(&limit, LOG_INFO, LD_NET,
-                     "Could not send a QUIC packet: %s", strerror(errno));
+      sock->totals.refusals += segments[0];
+      sock->totals.refusal = errno;
       sent = 1;
     }
     size_t done = 0;
     for (int i = 0; i < sent; i++) {
       done += segments[i];
-      sock->bytes_out += messages[i].data.iov_len;
+      sock->totals.bytes_out += messages[i].data.iov_len;
     }
     tq_sent(ep, done);
   }

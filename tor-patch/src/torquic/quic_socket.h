@@ -7,24 +7,38 @@
 #define TORQUIC_QUIC_SOCKET_H
 
 #include "core/or/or.h"
-#include "torquic/quic_link.h"
+#include "torquic/quic_driver.h"
 
-/** The UDP socket that all QUIC links share. */
+/** A UDP socket that many links share. One thread at a time may use it. */
 typedef struct {
   tor_socket_t fd;
-  /** The port that it is bound to. */
-  uint16_t port;
+  /** What it is bound to. */
+  tq_address_t address;
   /** Whether sendmmsg() and recvmmsg() work. */
   bool batches;
   /** Whether UDP_SEGMENT works. */
   bool segments;
-  /** Payload bytes, over every socket opened with this structure. */
-  uint64_t bytes_in, bytes_out;
+  /** Room to receive into; NULL if <b>fd</b> is another's, who reads it. */
+  uint8_t *space;
+  /** Over every socket opened with this structure. */
+  quic_totals_t totals;
 } quic_socket_t;
 
+/** Datagrams from one peer, back to back. The last may be shorter. */
+typedef struct {
+  uint8_t *bytes;
+  size_t len, step;
+  tq_address_t from;
+} quic_train_t;
+
+typedef void quic_deliver_fn(void *arg, const quic_train_t *train);
+
 int quic_socket_open(quic_socket_t *sock, tq_address_t address);
+void quic_socket_join(quic_socket_t *sock, const quic_socket_t *first);
+void quic_socket_steer(const quic_socket_t *first, unsigned count);
+unsigned quic_socket_index(tq_address_t peer, unsigned count);
 void quic_socket_close(quic_socket_t *sock);
-void quic_socket_receive(quic_socket_t *sock, tq_endpoint_t *ep);
+void quic_socket_receive(quic_socket_t *sock, quic_deliver_fn *fn, void *arg);
 bool quic_socket_send(quic_socket_t *sock, tq_endpoint_t *ep);
 size_t quic_socket_backlog(const quic_socket_t *sock);
 

@@ -27,8 +27,6 @@
  * ACKs or retransmissions. So QUIC pays what a TLS 1.3 record would have cost
  * for each read or write, and both get the same goodput from one rate. */
 #define RECORD_OVERHEAD 22
-/** Ample for a link certificate or an RSA-2048 key. */
-#define MAX_DER_LEN 4096
 
 /** The TLS context whose link key the endpoint has; we hold a reference. */
 static tor_tls_context_t *identity = NULL;
@@ -39,7 +37,7 @@ static void
 derive_reset_key(uint8_t out[DIGEST256_LEN])
 {
   static const char label[] = "torquic stateless reset";
-  char der[MAX_DER_LEN];
+  char der[QUIC_MAX_DER_LEN];
   const int len = crypto_pk_asn1_encode_private(get_server_identity_key(),
                                                 der, sizeof(der));
   tor_assert(len > 0);
@@ -47,9 +45,9 @@ derive_reset_key(uint8_t out[DIGEST256_LEN])
   memwipe(der, 0, sizeof(der));
 }
 
-/** Give <b>ep</b> Tor's current link certificate and key, if they are new. */
+/** Give QUIC Tor's current link certificate and key, if they are new. */
 void
-quic_tls_update_identity(tq_endpoint_t *ep)
+quic_tls_update_identity(void)
 {
   tor_tls_context_t *context = tor_tls_context_get(1);
   if (!context || context == identity || !server_identity_key_is_set())
@@ -58,17 +56,15 @@ quic_tls_update_identity(tq_endpoint_t *ep)
   tor_tls_context_incref(context);
   identity = context;
 
-  const uint8_t *cert;
-  size_t cert_len;
-  uint8_t key[MAX_DER_LEN], reset_key[DIGEST256_LEN];
-  tor_x509_cert_get_der(context->my_link_cert, &cert, &cert_len);
-  derive_reset_key(reset_key);
+  quic_identity_t id;
+  tor_x509_cert_get_der(context->my_link_cert, &id.cert, &id.cert_len);
+  derive_reset_key(id.reset_key);
   const int key_len = crypto_pk_asn1_encode_private(context->link_key,
-                                                    (char *) key, sizeof(key));
-  if (key_len < 0 || !tq_listen(ep, cert, cert_len, key, key_len, reset_key))
+                                            (char *) id.key, sizeof(id.key));
+  id.key_len = MAX(key_len, 0);
+  if (!quic_driver->listen(&id))
     log_warn(LD_BUG, "Could not give QUIC our link certificate.");
-  memwipe(key, 0, sizeof(key));
-  memwipe(reset_key, 0, sizeof(reset_key));
+  memwipe(&id, 0, sizeof(id));
 }
 
 void
@@ -98,7 +94,7 @@ finish_io(tor_tls_t *tls, ssize_t result, size_t *uncharged, int not_now)
     return not_now;
   log_info(LD_NET, "QUIC link with %s ended: %s.",
            connection_describe_peer(tls->backend_arg),
-           tq_describe(quic_endpoint_peek(), quic_of(tls)->link));
+           quic_driver->describe(quic_of(tls)->link));
   return result == TQ_CLOSED ? TOR_TLS_CLOSE : TOR_TLS_ERROR_CONNRESET;
 }
 
@@ -106,7 +102,7 @@ static int
 backend_read(tor_tls_t *tls, char *out, size_t len)
 {
   quic_conn_t *quic = quic_of(tls);
-  return finish_io(tls, tq_read(quic_endpoint_use(), quic->link, out, len),
+  return finish_io(tls, quic_driver->read(quic->link, out, len),
                    &quic->uncharged_read, TOR_TLS_WANTREAD);
 }
 
@@ -122,7 +118,7 @@ backend_write(tor_tls_t *tls, const char *bytes, size_t len)
     return TOR_TLS_ERROR_MISC;
   }
   quic_conn_t *quic = conn->quic;
-  return finish_io(tls, tq_write(quic_endpoint_use(), quic->link, bytes, len),
+  return finish_io(tls, quic_driver->write(quic->link, bytes, len),
                    &quic->uncharged_written, TOR_TLS_WANTWRITE);
 }
 
@@ -138,9 +134,9 @@ backend_get_n_raw_bytes(tor_tls_t *tls, size_t *n_read, size_t *n_written)
 static tor_x509_cert_t *
 backend_get_server_cert(tor_tls_t *tls)
 {
-  uint8_t der[MAX_DER_LEN];
-  const size_t len = tq_certificate(quic_endpoint_use(), quic_of(tls)->link,
-                                    der, sizeof(der));
+  uint8_t der[QUIC_MAX_DER_LEN];
+  const size_t len = quic_driver->certificate(quic_of(tls)->link, der,
+                                              sizeof(der));
   return len ? tor_x509_cert_decode(der, len) : NULL;
 }
 
@@ -148,8 +144,8 @@ static int
 backend_export(tor_tls_t *tls, uint8_t *out, const uint8_t *context,
                size_t context_len, const char *label)
 {
-  return tq_export(quic_endpoint_use(), quic_of(tls)->link, label, context,
-                   context_len, out) ? 0 : -1;
+  return quic_driver->export(quic_of(tls)->link, label, context,
+                             context_len, out) ? 0 : -1;
 }
 
 static const tor_tls_backend_t backend = {

@@ -6,9 +6,7 @@
 #ifndef TORQUIC_QUIC_TLS_H
 #define TORQUIC_QUIC_TLS_H
 
-#include "torquic/quic_link.h"
-
-void quic_tls_update_identity(tq_endpoint_t *ep);
+void quic_tls_update_identity(void);
 void quic_tls_free_all(void);
 
 #endif /* !defined(TORQUIC_QUIC_TLS_H) */

@@ -110,16 +110,17 @@ static void
 write_config(void)
 {
   const torquic_options_t *options = torquic_get_options();
-  const bool on = quic_endpoint_peek() != NULL;
+  const bool on = quic_driver != NULL;
   const tq_settings_t link = torquic_link_settings();
   char fields[MAX_LINE];
 
   tor_snprintf(fields, sizeof(fields),
     "scheduler=%s quic=%d controller=%s hystart=%d backpressure=%d "
-    "stream_per_circuit=%d trace=%d%s%s",
+    "stream_per_circuit=%d workers=%d trace=%d%s%s",
     scheduler, on, on ? torquic_controller_name(link.controller) : "none",
     on && link.hystart, on && options->QUICBackPressure,
-    on && link.stream_per_circuit, options->LinkTraceCells,
+    on && link.stream_per_circuit, on ? options->QUICWorkers : 0,
+    options->LinkTraceCells,
     *tcp_controller ? " tcp_controller=" : "", tcp_controller);
   write_if_changed("config", fields, last_config);
 }
@@ -127,8 +128,9 @@ write_config(void)
 static void
 write_stats(void)
 {
-  const tq_endpoint_t *ep = quic_endpoint_peek();
-  const tq_totals_t totals = ep ? tq_totals(ep) : (tq_totals_t) { 0 };
+  const quic_totals_t udp =
+    quic_driver ? quic_driver->totals() : (quic_totals_t) { 0 };
+  const tq_totals_t totals = udp.links;
   const struct { const char *key; uint64_t value; } stats[] = {
     { "tls_cells_out", tls.cells_out },
     { "tls_cells_in", tls.cells_in },
@@ -138,8 +140,8 @@ write_stats(void)
     { "tls_bytes_in", tls.bytes_in },
     { "quic_bytes_out", quic.bytes_out },
     { "quic_bytes_in", quic.bytes_in },
-    { "udp_bytes_out", quic_endpoint_socket()->bytes_out },
-    { "udp_bytes_in", quic_endpoint_socket()->bytes_in },
+    { "udp_bytes_out", udp.bytes_out },
+    { "udp_bytes_in", udp.bytes_in },
     { "bytes_written", get_bytes_written() },
     { "bytes_read", get_bytes_read() },
     { "tcp_retransmits", tcp_retransmits },

@@ -42,8 +42,10 @@ void
 torquic_second_elapsed(void)
 {
   /* QUIC's buffers can grow while Tor queues no cell and so never checks. */
-  if (quic_endpoint_sync())
+  if (quic_endpoint_sync()) {
     cell_queues_check_size();
+    quic_endpoint_log_refusals();
+  }
   telemetry_tick();
 }
 

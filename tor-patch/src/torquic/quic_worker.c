@@ -1,0 +1,292 @@
+/**
+ * @file quic_worker.c
+ * @brief A thread that owns a QUIC endpoint and its socket.
+ *
+ * It does all the packet work of its links, and touches none of Tor's state.
+ * A peer's address decides which worker has its links.
+ **/
+
+#include "torquic/quic_worker.h"
+
+#include <poll.h>
+#include <signal.h>
+
+/** Datagrams that wait for another worker, at most: a receive buffer. */
+#define MAX_STRAY_BYTES (4 << 20)
+
+static void
+report(quic_pipe_t *pipe, uint32_t kind, const void *body, size_t len)
+{
+  quic_batch_add(&pipe->worker->reports, pipe, kind, body, len);
+}
+
+static void
+report_end(quic_pipe_t *pipe, ssize_t code)
+{
+  const quic_ending_t ending = {
+    code, tq_describe(pipe->worker->endpoint, pipe->far.link)
+  };
+  pipe->far.ended = true;
+  report(pipe, QM_ENDED, &ending, sizeof(ending));
+}
+
+/** Pass on the link's cells as far as credit allows, and then its end. */
+static void
+pull(quic_pipe_t *pipe)
+{
+  quic_worker_t *worker = pipe->worker;
+  while (pipe->far.credit && !pipe->far.ended &&
+         tq_is_readable(worker->endpoint, pipe->far.link)) {
+    char *space = quic_batch_reserve(&worker->reports, pipe->far.credit);
+    const ssize_t len =
+      tq_read(worker->endpoint, pipe->far.link, space, pipe->far.credit);
+    if (len < 0)
+      report_end(pipe, len);
+    if (len <= 0)
+      return;
+    quic_batch_commit(&worker->reports, pipe, QM_CELLS, len);
+    pipe->far.credit -= len;
+  }
+}
+
+static void
+report_status(quic_pipe_t *pipe)
+{
+  const quic_status_t status = {
+    tq_window(pipe->worker->endpoint, pipe->far.link),
+    pipe->far.status.taken + pipe->far.taken,
+  };
+  if (fast_memneq(&status, &pipe->far.status, sizeof(status)))
+    report(pipe, QM_STATUS, &status, sizeof(status));
+  pipe->far.status = status;
+  pipe->far.taken = 0;
+}
+
+static void
+report_handshake(quic_pipe_t *pipe, uint32_t kind)
+{
+  uint8_t der[QUIC_MAX_DER_LEN];
+  const size_t len =
+    tq_certificate(pipe->worker->endpoint, pipe->far.link, der, sizeof(der));
+  report(pipe, kind, der, len);
+  report_status(pipe);
+}
+
+static void
+adopt(quic_pipe_t *pipe, tq_link_t link)
+{
+  pipe->far.link = link;
+  pipe->far.credit = QUIC_PIPE_CREDIT;
+  if (link)
+    tq_set_owner(pipe->worker->endpoint, link, pipe);
+  else
+    report_end(pipe, TQ_FAILED);
+}
+
+static void
+handle_event(quic_worker_t *worker, const tq_event_t *event)
+{
+  quic_pipe_t *pipe = event->owner;
+  quic_flag_t flag = { .circuit = (uint32_t) event->key };
+
+  switch (event->kind) {
+    case TQ_ACCEPTED:
+      pipe = tor_malloc_zero(sizeof(*pipe));
+      pipe->worker = worker;
+      pipe->peer = tq_peer(worker->endpoint, event->link);
+      adopt(pipe, event->link);
+      report_handshake(pipe, QM_ACCEPTED);
+      break;
+    case TQ_CONNECTED:
+      report_handshake(pipe, QM_CONNECTED);
+      break;
+    case TQ_READABLE:
+    case TQ_ENDED:
+      pull(pipe);
+      break;
+    case TQ_WRITABLE:
+    case TQ_CHANGED:
+      report_status(pipe);
+      break;
+    case TQ_CREDIT:
+      flag.on = tq_is_blocked(worker->endpoint, event->link, flag.circuit);
+      report(pipe, QM_BLOCKED, &flag, sizeof(flag));
+      break;
+    case TQ_SENT:
+      report(pipe, QM_SENT, event, sizeof(*event));
+      break;
+  }
+}
+
+/** Take datagrams that the kernel gave us, or hand them to their worker. */
+static void
+deliver(void *arg, const quic_train_t *train)
+{
+  quic_worker_t *worker = arg;
+  quic_worker_t *owner =
+    &worker->all[quic_socket_index(train->from, worker->count)];
+  if (owner == worker) {
+    tq_receive_train(worker->endpoint, train->bytes, train->len, train->step,
+                     train->from);
+    return;
+  }
+  const size_t len = sizeof(*train) + train->len;
+  quic_train_t *copy = quic_batch_reserve(&worker->strays, len);
+  *copy = *train;
+  memcpy(copy + 1, train->bytes, train->len);
+  quic_batch_commit(&worker->strays, NULL, QM_DATAGRAMS, len);
+  quic_mailbox_post(&owner->box, &worker->strays, MAX_STRAY_BYTES);
+}
+
+static void
+handle_message(void *arg, quic_message_t *message)
+{
+  quic_worker_t *worker = arg;
+  tq_endpoint_t *ep = worker->endpoint;
+  quic_pipe_t *pipe = message->pipe;
+  void *body = message->body;
+  const quic_flag_t *flag = body;
+  const quic_call_t *call = body;
+  quic_train_t *train = body;
+
+  switch (message->kind) {
+    case QM_CELLS:
+      tq_stage(ep, pipe->far.link, body, message->len);
+      pipe->far.taken += message->len;
+      break;
+    case QM_RELEASE:
+      tq_release(ep, pipe->far.link);
+      report(pipe, QM_RELEASE, NULL, 0);
+      break;
+    case QM_CONNECT:
+      adopt(pipe, tq_connect(ep, pipe->peer));
+      break;
+    case QM_OPEN:
+      tq_open(ep, pipe->far.link);
+      break;
+    case QM_CREDIT:
+      pipe->far.credit += *(size_t *) body;
+      pull(pipe);
+      break;
+    case QM_PAUSE:
+      tq_set_paused(ep, pipe->far.link, flag->circuit, flag->on);
+      break;
+    case QM_WATCH:
+      tq_watch(ep, pipe->far.link, *(uint64_t *) body);
+      break;
+    case QM_CALL:
+      call->fn(worker, call->arg);
+      sem_post(&worker->call_done);
+      break;
+    case QM_DATAGRAMS:
+      train->bytes = (uint8_t *) (train + 1);
+      deliver(worker, train);
+      break;
+    default:
+      tor_assert_unreached();
+  }
+}
+
+/** Wait for mail, datagrams, room to send or a timer, and take them in. */
+static void
+take_input(quic_worker_t *worker)
+{
+  struct pollfd fds[] = {
+    { .fd = worker->box.bell.read_fd, .events = POLLIN },
+    { .fd = worker->sock.fd, .events = (worker->sock.space ? POLLIN : 0) |
+                                       (worker->sock_is_full ? POLLOUT : 0) },
+  };
+  const int64_t usec = tq_timeout_usec(worker->endpoint);
+  const struct timespec wait = { usec / 1000000, usec % 1000000 * 1000 };
+  if (ppoll(fds, SOCKET_OK(fds[1].fd) ? 2 : 1, usec < 0 ? NULL : &wait, 0) < 0)
+    return;
+
+  if (fds[1].revents & POLLOUT)
+    worker->sock_is_full = false;
+  if (fds[1].revents & (POLLIN|POLLERR) && worker->sock.space)
+    quic_socket_receive(&worker->sock, deliver, worker);
+  if (fds[0].revents)
+    quic_mailbox_read(&worker->box, &worker->mail, handle_message, worker);
+  tq_on_timeout(worker->endpoint);
+}
+
+static void
+give_output(quic_worker_t *worker)
+{
+  tq_event_t event;
+  bool busy = true;
+  while (busy) {
+    if (SOCKET_OK(worker->sock.fd) && !worker->sock_is_full)
+      worker->sock_is_full = !quic_socket_send(&worker->sock,worker->endpoint);
+    for (busy = false; tq_poll_event(worker->endpoint, &event); busy = true)
+      handle_event(worker, &event);
+  }
+  worker->heap_bytes = tq_heap_bytes();
+  quic_mailbox_post(worker->main_box, &worker->reports, SIZE_MAX);
+}
+
+static void *
+run(void *arg)
+{
+  quic_worker_t *worker = arg;
+  /* The library counts its heap by thread, so the endpoint begins here. */
+  worker->endpoint = tq_new(&worker->settings);
+  tor_assert(worker->endpoint);
+  tq_report_changes(worker->endpoint);
+  while (!worker->stopping) {
+    take_input(worker);
+    give_output(worker);
+  }
+  tq_free(worker->endpoint);
+  quic_batch_clear(&worker->mail);
+  quic_batch_clear(&worker->reports);
+  quic_batch_clear(&worker->strays);
+  return NULL;
+}
+
+/** Start the thread of <b>worker</b>, which takes none of Tor's signals. */
+void
+quic_worker_start(quic_worker_t *worker)
+{
+  sigset_t all, before;
+  quic_mailbox_init(&worker->box);
+  sem_init(&worker->call_done, 0, 0);
+  worker->sock.fd = TOR_INVALID_SOCKET;
+
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const int error = pthread_create(&worker->thread, NULL, run, worker);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  tor_assertf(!error, "Could not start a thread for QUICWorkers: %s",
+              strerror(error));
+}
+
+/** Have <b>worker</b> run <b>fn</b> after its other orders, and wait. This
+ * holds Tor up, so it is for what is rare. */
+void
+quic_worker_call(quic_worker_t *worker, quic_call_fn *fn, void *arg)
+{
+  const quic_call_t call = { fn, arg };
+  quic_batch_add(&worker->orders, NULL, QM_CALL, &call, sizeof(call));
+  quic_mailbox_post(&worker->box, &worker->orders, SIZE_MAX);
+  while (sem_wait(&worker->call_done) < 0)
+    ;
+}
+
+static void
+stop_cb(quic_worker_t *worker, void *arg)
+{
+  (void) arg;
+  worker->stopping = true;
+}
+
+/** End the thread. No worker may have a socket, lest it post to this one. */
+void
+quic_worker_stop(quic_worker_t *worker)
+{
+  quic_worker_call(worker, stop_cb, NULL);
+  pthread_join(worker->thread, NULL);
+  quic_batch_clear(&worker->orders);
+  quic_mailbox_clear(&worker->box);
+  sem_destroy(&worker->call_done);
+}
