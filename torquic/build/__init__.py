@@ -8,6 +8,6 @@ from torquic.build.cache import cache_dir
 from torquic.build.crates import emulator
 from torquic.build.preload import plugin
 from torquic.build.system import missing
-from torquic.build.tor_tree import tor
+from torquic.build.tor_tree import stock_tor, tor
 
-__all__ = ["cache_dir", "emulator", "missing", "plugin", "tor"]
+__all__ = ["cache_dir", "emulator", "missing", "plugin", "stock_tor", "tor"]

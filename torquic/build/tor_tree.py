@@ -72,6 +72,27 @@ def tor() -> Path:
     return cache.entry("tor", key, fill) / "tor"
 
 
+def stock_tor() -> Path:
+    """The same release with the same flags and no patch, for benchmarks."""
+    release = tarball.Release.read(resources.path("tor-patch") / "version.toml")
+    recipe = Recipe(release, {}, {})
+
+    def fill(folder: Path) -> None:
+        system.require(*system.TOR_GROUPS)
+        with cache.scratch(folder.with_name("source")) as tree:
+            unpack(recipe, tarball.fetch(release), tree)
+            _configure("Configuring stock tor", tree)
+            command = ["make", f"-j{steps.jobs()}", _PROGRAMS[0]]
+            steps.run("Building stock tor (3 CPU-minutes)", command, tree)
+            shutil.copy(tree / _PROGRAMS[0], folder)
+
+    return cache.entry("stock-tor", recipe.tree_key, fill) / "tor"
+
+
+def _configure(title: str, tree: Path) -> None:
+    steps.run(title, _CONFIGURE, tree, {"CFLAGS": os.environ.get("CFLAGS") or "-O2 -g1"})
+
+
 def make(title: str, tree: Path, *targets: str) -> None:
     steps.run(title, ["make", f"-j{steps.jobs()}", "-f", _RULES, *targets], tree)
 
@@ -94,8 +115,7 @@ def prepared_tree(recipe: Recipe) -> Iterator[Path]:
             synchronise(source, tree)
         configured = tree / "torquic-configured"
         if not configured.exists():
-            cflags = os.environ.get("CFLAGS") or "-O2 -g1"
-            steps.run("Configuring tor", _CONFIGURE, tree, {"CFLAGS": cflags})
+            _configure("Configuring tor", tree)
             configured.touch()
         yield tree
 
