@@ -9,7 +9,7 @@ import shutil
 import statistics
 import time
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,7 @@ from torquic.errors import InputError, RunError
 CELL_BYTES = 514
 #: Cells under way from one generator: enough that the relay never runs dry.
 WINDOW_CELLS = 4096
-WARMUP_S = 2
+WARMUP_S = 1
 SETUP_LIMIT_S = 300
 LINK_BITS_PER_S = 10**11
 LATENCY_NS = 100_000
@@ -104,45 +104,69 @@ class Rig:
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
 
-    def measure(self, arm: Arm, load: Load) -> Result:
+    def measure(self, arms: list[Arm], load: Load) -> list[Result]:
+        """Each arm gets a relay and a load of its own. Several run at once, with their relays on
+        one core, so that whatever slows that core slows them alike."""
         data = self.folder / "run"
         shutil.rmtree(data, ignore_errors=True)
-        plan = self._plan(arm, load, data)
-        meter = _Meter(arm, load, data)
-        try:
-            sandbox.run(plan, meter.tick)
-        except _Enough:
-            return meter.result()
-        raise RunError(f"{arm.name}: the circuits were not built within {SETUP_LIMIT_S} s")
+        plan = self._plan(arms, load, data)
+        meters = [_Meter(lane, load.generators, data) for lane in range(len(arms))]
+        samples: list[list[Sample]] = []
 
-    def _plan(self, arm: Arm, load: Load, data: Path) -> Plan:
-        names = ["relay", *(f"load{number}" for number in range(load.generators))]
-        addresses = [f"{11 if load.frames else 127}.0.1.{n + 1}" for n in range(len(names))]
-        processes = [Process("relay", "tor", self._tor(arm, addresses[0]))]
-        for number, (name, address) in enumerate(zip(names[1:], addresses[1:], strict=True)):
-            share = load.links // 2 // load.generators
-            folder = self._identities(data / name, range(number * share, (number + 1) * share))
-            arguments = [addresses[0], address, folder, load.circuits // load.generators]
-            arguments += [load.window_cells, 2 * SETUP_LIMIT_S]
-            command = [_generator(), "quic" if arm.quic else "tls", *arguments]
-            host = name if load.frames else "relay"
-            processes.append(Process(host, name, list(map(str, command)), start_s=1.5))
-        placed = list(zip(names, addresses, strict=True))
-        if not load.frames:
-            placed = [("relay", "11.0.0.1")]
-        ends = [("relay", name) for name, _ in placed[1:]]
+        def tick(second: float) -> None:
+            if second == 1:
+                samples[:] = [[meter.sample() for meter in meters]]
+            elif second and all(meter.is_loaded() for meter in meters):
+                samples.append([meter.sample() for meter in meters])
+            # One more, so that the generators have reported past the last sample that counts.
+            if len(samples) > WARMUP_S + load.seconds + 2:
+                raise _Enough
+
+        try:
+            sandbox.run(plan, tick)
+        except _Enough:
+            moments = zip(meters, samples[0], samples[1 + WARMUP_S], samples[-2], strict=True)
+            return [meter.result(*own) for meter, *own in moments]
+        raise RunError(f"the circuits were not built within {SETUP_LIMIT_S} s")
+
+    def _plan(self, arms: list[Arm], load: Load, data: Path) -> Plan:
+        share = load.links // 2 // load.generators
+        numbers = [range(n * share, (n + 1) * share) for n in range(load.generators)]
+        folders = [self._identities(data / f"sinks{own.start}", own) for own in numbers]
+        cores = [str(core) for core in sorted(os.sched_getaffinity(0))]
+        pins = [["taskset", "-c", ",".join(own)] for own in (cores[:1], cores[1:] or cores)]
+        relay_pin, load_pin = pins if len(arms) > 1 else ([], [])
+        hosts = {} if load.frames else {"all": "11.0.0.1"}
+        processes, routes = [], []
+
+        def place(name: str, address: str, command: list[str], start_s: float) -> None:
+            if load.frames:
+                hosts[name] = address
+            program = shutil.which(command[0]) or command[0]
+            host = name if load.frames else "all"
+            processes.append(Process(host, name, [program, *command[1:]], start_s))
+
+        for lane, arm in enumerate(arms):
+            relay, net = f"relay{lane}", f"{11 if load.frames else 127}.0.{lane + 1}"
+            place(relay, f"{net}.1", [*relay_pin, *self._tor(arm, relay, f"{net}.1")], 0)
+            for number, folder in enumerate(folders):
+                name, address = f"load{lane}-{number}", f"{net}.{number + 2}"
+                amounts = [load.circuits // load.generators, load.window_cells, 2 * SETUP_LIMIT_S]
+                arguments = ["quic" if arm.quic else "tls", f"{net}.1", address, folder, *amounts]
+                place(name, address, [*load_pin, *map(str, [_generator(), *arguments])], 1.5)
+                routes += [Route(relay, name, LATENCY_NS), Route(name, relay, LATENCY_NS)]
         return Plan(
             data_directory=str(data),
             forwarder=str(build.emulator() / "torquic-forwarder"),
-            hosts=[Host(*each, LINK_BITS_PER_S, LINK_BITS_PER_S) for each in placed],
-            routes=[Route(*pair, LATENCY_NS) for each in ends for pair in (each, each[::-1])],
+            hosts=[Host(*each, LINK_BITS_PER_S, LINK_BITS_PER_S) for each in hosts.items()],
+            routes=routes if load.frames else [],
             processes=processes,
             stop_s=SETUP_LIMIT_S + load.seconds,
             head_start_until_s=1,
         )
 
-    def _tor(self, arm: Arm, address: str) -> list[str]:
-        relay = Relay(self.folder / "relay", address)
+    def _tor(self, arm: Arm, name: str, address: str) -> list[str]:
+        relay = Relay(self.folder / name, address)
         ours = dict.fromkeys(("QUICLink", "QUICAssumePeers", "QUICMaxDatagram"))
         arguments = relay.write_torrc(
             Log="notice stdout",
@@ -169,50 +193,41 @@ class Rig:
 
 
 class _Meter:
-    """Samples the relay from outside the sandbox, once a second."""
+    """Reads one relay's clocks, and its generators' logs, from outside the sandbox."""
 
-    def __init__(self, arm: Arm, load: Load, data: Path) -> None:
-        self.arm, self.load, self.data = arm, load, data
-        self.relay: psutil.Process | None = None
-        self.at_rest: Sample | None = None
-        self.samples: list[Sample] = []
+    def __init__(self, lane: int, generators: int, data: Path) -> None:
+        self.lane, self.generators, self.data = lane, generators, data
 
-    def tick(self, second: float) -> None:
-        if self.relay is None:
-            self.relay = next(p for p in children.tree(os.getpid()) if p.name() == "tor")
-        sample = self._sample(self.relay)
-        if second <= 1:
-            self.at_rest = sample
-        elif all(len(counts) for counts in self._counts()):
-            self.samples.append(sample)
-        # One more, so that the generators have reported past the last sample that counts.
-        if len(self.samples) > WARMUP_S + self.load.seconds + 1:
-            raise _Enough
+    @cached_property
+    def relay(self) -> psutil.Process:
+        tors = (each for each in children.tree(os.getpid()) if each.name() == "tor")
+        return next(tor for tor in tors if tor.cmdline()[-1].endswith(f"relay{self.lane}/torrc"))
 
-    @staticmethod
-    def _sample(relay: psutil.Process) -> Sample:
+    def sample(self) -> Sample:
         threads = {
             int(task.name): int((task / "schedstat").read_text().split()[0]) / 1e9
-            for task in Path(f"/proc/{relay.pid}/task").iterdir()
+            for task in Path(f"/proc/{self.relay.pid}/task").iterdir()
         }
-        memory = relay.memory_info()
+        memory = self.relay.memory_info()
         private = memory.rss - memory.shared
-        return Sample(time.time(), sum(threads.values()), threads[relay.pid], private)
+        return Sample(time.time(), sum(threads.values()), threads[self.relay.pid], private)
 
-    def _counts(self) -> list[np.ndarray]:
-        """Each generator's rows of time and cells."""
-        logs = [next(self.data.glob(f"hosts/*/load{n}.stdout"), None) for n in range(self.load.generators)]
-        lines = [log.read_text().split("\n")[:-1] if log else [] for log in logs]
-        return [np.array([line.split() for line in each], dtype=float) for each in lines]
+    def _reports(self) -> list[list[str]]:
+        logs = self.data.glob(f"hosts/*/load{self.lane}-*.stdout")
+        return [log.read_text().split("\n")[:-1] for log in logs]
 
-    def result(self) -> Result:
-        assert self.at_rest
-        first, last = self.samples[WARMUP_S], self.samples[-2]
-        ends = sum(np.interp([first.time_s, last.time_s], *each.T) for each in self._counts())
+    def is_loaded(self) -> bool:
+        return sum(map(bool, self._reports())) == self.generators
+
+    def result(self, at_rest: Sample, first: Sample, last: Sample) -> Result:
+        cells = 0.0
+        for lines in self._reports():
+            times, counts = np.loadtxt(lines, unpack=True)
+            cells += np.ptp(np.interp([first.time_s, last.time_s], times, counts))
         return Result(
-            relayed_bytes=float(np.diff(ends)[0]) * CELL_BYTES,
+            relayed_bytes=cells * CELL_BYTES,
             seconds=last.time_s - first.time_s,
             cpu_s=last.cpu_s - first.cpu_s,
             main_cpu_s=last.main_cpu_s - first.main_cpu_s,
-            added_memory_bytes=last.memory_bytes - self.at_rest.memory_bytes,
+            added_memory_bytes=last.memory_bytes - at_rest.memory_bytes,
         )

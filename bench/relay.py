@@ -1,13 +1,13 @@
 """Throughput and CPU cost of one middle relay: stock Tor, ours over TLS and ours over QUIC.
 
 After Engler and Goldberg (2021): 1,500 circuits come in on 300 links and leave on 300 more, and
-the relay is the bottleneck. The arms take turns, so that each repeat shares the machine's mood.
-docs/performance.md has the method and the settings.
+the relay is the bottleneck. docs/performance.md has the method and the settings.
 """
 
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -63,15 +63,22 @@ def main() -> None:
     cores, console = len(os.sched_getaffinity(0)), Console(width=140)
     seconds, repeats = setting("RELAY_SECONDS", 4), setting("RELAY_REPEATS", 5)
     chosen = arms(cores)
+    load = Load(LINKS, CIRCUITS, seconds)
+    alone = replace(load, generators=chosen[-1].workers)
+    methods = {
+        "One at a time, with offload": (alone, [[arm] for arm in chosen]),
+        "Sharing one core, with offload": (load, [chosen]),
+        "Sharing one core, in 1,500-byte frames": (replace(load, frames=True), [chosen]),
+    }
     with tempfile.TemporaryDirectory(prefix="torquic-") as scratch:
         rig = Rig(Path(scratch))
-        for title, frames in (("With offload", False), ("In 1,500-byte frames", True)):
-            generators = 1 if frames else chosen[-1].workers
-            load = Load(LINKS, CIRCUITS, seconds, generators=generators, frames=frames)
+        for title, (own, groups) in methods.items():
             results: dict[Arm, list[Result]] = {arm: [] for arm in chosen}
             for repeat in range(repeats):
-                for arm in reversed(chosen) if repeat % 2 else chosen:
-                    results[arm].append(rig.measure(arm, load))
+                order = -1 if repeat % 2 else 1
+                for group in (each[::order] for each in groups[::order]):
+                    for arm, result in zip(group, rig.measure(group, own), strict=True):
+                        results[arm].append(result)
             console.print(report(f"{title}: median and range of {repeats} repeats", results))
     if cores <= CORES_PER_WORKER:
         print(f"On {cores} cores, workers compete with the load: their MB/s shows no gain.")

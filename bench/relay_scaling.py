@@ -22,14 +22,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="torquic-") as scratch:
         rig = Rig(Path(scratch))
         for arm in arms:
-            idle = rig.measure(arm, Load(IDLE_LINKS, IDLE_LINKS // 2, 1, window_cells=0))
+            (idle,) = rig.measure([arm], Load(IDLE_LINKS, IDLE_LINKS // 2, 1, window_cells=0))
             each = idle.added_memory_bytes / IDLE_LINKS / 1000
             print(f"{arm.name}: {each:.1f} KB for each of {IDLE_LINKS} idle links with a circuit")
         costs: dict[tuple[str, int, int], list[float]] = {}
         for _ in range(repeats):
             for links, circuits in SIZES:
                 for arm in arms:
-                    result = rig.measure(arm, Load(links, circuits, seconds))
+                    (result,) = rig.measure([arm], Load(links, circuits, seconds))
                     cost = result.cpu_s / result.relayed_bytes * CELL_BYTES * 1e6
                     costs.setdefault((arm.name, links, circuits), []).append(cost)
     for (name, links, circuits), own in sorted(costs.items()):

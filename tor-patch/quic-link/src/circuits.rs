@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::cell::{self, CELL_LEN, Cell, Splitter};
+use crate::delivery::Delivery;
 use crate::inbound::Inbound;
 use crate::staging::Staging;
 
@@ -38,13 +39,15 @@ struct Router {
     /// The stream of each live circuit. The peer chooses keys, hence SipHash.
     streams: HashMap<u32, u64>,
     inbound: Inbound,
-    /// Whole cells that Tor has yet to read.
-    delivery: VecDeque<u8>,
 }
 
 pub struct Circuits {
     pub staging: Staging,
     router: Router,
+    /// Cells that did not fit into Tor's last read.
+    held: VecDeque<u8>,
+    /// quiche has data on the peer's control stream.
+    control_readable: bool,
     streams: FxHashMap<u64, Stream>,
     /// Splits what Tor writes.
     written: Splitter,
@@ -66,11 +69,9 @@ impl Circuits {
         let side = u64::from(is_server);
         Self {
             staging: Staging::default(),
-            router: Router {
-                streams: HashMap::new(),
-                inbound: Inbound::default(),
-                delivery: VecDeque::new(),
-            },
+            router: Router { streams: HashMap::new(), inbound: Inbound::default() },
+            held: VecDeque::new(),
+            control_readable: false,
             streams: FxHashMap::default(),
             written: Splitter::for_link(),
             control: Splitter::for_link(),
@@ -114,16 +115,17 @@ impl Circuits {
     /// Stages bytes from Tor, which need not end at a cell's end.
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
         let control = self.own_control();
+        // The scheduler writes a circuit's cells in runs, so the last stream is often the next.
+        let mut recent = None;
         self.written.feed(bytes, |cell| {
             let watch = self.watched.front().copied().filter(|&id| cell.trace_id() == Some(id));
             if watch.is_some() {
                 self.watched.pop_front();
             }
-            let mut id = self
-                .router
-                .streams
-                .get(&cell.circuit)
-                .copied()
+            let mut id = recent
+                .take()
+                .and_then(|(circuit, id)| (circuit == cell.circuit).then_some(id))
+                .or_else(|| self.router.streams.get(&cell.circuit).copied())
                 .filter(|_| cell.belongs_to_circuit());
             if let (None, Some(next)) = (id, &mut self.next_stream)
                 && cell.creates_circuit()
@@ -140,6 +142,7 @@ impl Circuits {
             };
             let last = cell.command == cell::DESTROY;
             self.staging.push(id, cell.circuit, cell.bytes, last, watch);
+            recent = (!last).then_some((cell.circuit, id));
             if last && let Some(stream) = self.streams.get_mut(&id) {
                 self.router.unbind(id, &mut stream.state);
             }
@@ -150,35 +153,38 @@ impl Circuits {
     /// Notes the streams on which quiche has new data.
     pub fn collect(&mut self, quic: &mut quiche::Connection) {
         while let Some(id) = quic.stream_readable_next() {
-            if id != self.peer_control() {
+            if id == self.peer_control() {
+                self.control_readable = true;
+            } else {
                 self.router.inbound.offer(id);
             }
         }
     }
 
-    pub fn is_readable(&self, quic: &quiche::Connection) -> bool {
-        !self.router.delivery.is_empty()
+    pub fn is_readable(&self) -> bool {
+        !self.held.is_empty()
+            || self.control_readable
             || (self.open && self.router.inbound.has_turns())
-            || quic.stream_readable(self.peer_control())
     }
 
     /// Fills `out` with cells. One that does not fit continues in the next call.
     pub fn read(&mut self, quic: &mut quiche::Connection, out: &mut [u8]) -> Result<usize, Error> {
         let mut chunk = [0; TURN_LEN];
-        while self.router.delivery.len() < out.len() {
-            if quic.stream_readable(self.peer_control()) {
-                self.read_control(quic, &mut chunk)?;
+        let mut held = std::mem::take(&mut self.held);
+        let mut delivery = Delivery::new(out, &mut held);
+        while !delivery.is_full() {
+            if self.control_readable {
+                self.read_control(quic, &mut chunk, &mut delivery)?;
             } else if self.open
                 && let Some(id) = self.router.inbound.next_turn()
             {
-                self.read_circuit(quic, id, &mut chunk)?;
+                self.read_circuit(quic, id, &mut chunk, &mut delivery)?;
             } else {
                 break;
             }
         }
-        let len = out.len().min(self.router.delivery.len());
-        std::io::Read::read_exact(&mut self.router.delivery, &mut out[..len])
-            .expect("the length was checked");
+        let len = delivery.finish();
+        self.held = held;
         Ok(len)
     }
 
@@ -186,13 +192,15 @@ impl Circuits {
         &mut self,
         quic: &mut quiche::Connection,
         chunk: &mut [u8],
+        delivery: &mut Delivery<'_>,
     ) -> Result<(), Error> {
         let (len, fin) = quic.stream_recv(self.peer_control(), chunk)?;
         if fin {
             return Err(Error::Protocol);
         }
+        self.control_readable = quic.stream_readable(self.peer_control());
         self.control.feed(&chunk[..len], |cell| {
-            self.router.delivery.extend(cell.bytes);
+            delivery.push(cell.bytes);
             Ok(())
         })
     }
@@ -202,6 +210,7 @@ impl Circuits {
         quic: &mut quiche::Connection,
         id: u64,
         chunk: &mut [u8],
+        delivery: &mut Delivery<'_>,
     ) -> Result<(), Error> {
         if !quic.stream_readable(id) {
             return Ok(());
@@ -212,8 +221,9 @@ impl Circuits {
         }
         let Stream { splitter, state } =
             self.streams.entry(id).or_insert_with(|| Stream::new(State::Unbound));
-        splitter
-            .feed(&chunk[..len], |cell| self.router.accept(id, state, cell, &mut self.staging))?;
+        splitter.feed(&chunk[..len], |cell| {
+            self.router.accept(id, state, cell, &mut self.staging, delivery)
+        })?;
         if fin {
             if *state != State::Closing {
                 return Err(Error::Protocol);
@@ -246,7 +256,7 @@ impl Circuits {
             if let Some(Stream { state, .. }) = self.streams.get_mut(&id)
                 && let State::Bound(circuit) = *state
             {
-                self.router.delivery.extend(cell::destroy(circuit));
+                self.held.extend(cell::destroy(circuit));
                 self.router.finish(id, circuit, state, &mut self.staging);
             }
         }
@@ -267,6 +277,7 @@ impl Router {
         state: &mut State,
         cell: Cell<'_>,
         staging: &mut Staging,
+        delivery: &mut Delivery<'_>,
     ) -> Result<(), Error> {
         match *state {
             State::Closing => return Ok(()),
@@ -284,7 +295,7 @@ impl Router {
                 *state = State::Bound(cell.circuit);
             }
         }
-        self.delivery.extend(cell.bytes);
+        delivery.push(cell.bytes);
         if cell.command == cell::DESTROY {
             self.finish(id, cell.circuit, state, staging);
         }

@@ -10,6 +10,7 @@
 mod admission;
 pub mod cell;
 mod circuits;
+mod delivery;
 mod endpoint;
 mod error;
 mod event;

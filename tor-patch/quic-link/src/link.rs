@@ -54,6 +54,8 @@ pub struct Link {
     urgent: bool,
     /// Packets received since we last sent one.
     unacknowledged: u32,
+    /// quiche's own timer, as of the last `settle`.
+    quic_timeout: Option<Instant>,
     /// When to send a delayed ACK or window update.
     ack_at: Option<Instant>,
     /// When the pacer lets the next packet go.
@@ -93,6 +95,7 @@ impl Link {
             backlog: false,
             urgent: true,
             unacknowledged: 0,
+            quic_timeout: None,
             ack_at: None,
             release_at: None,
             silent_since: None,
@@ -130,7 +133,7 @@ impl Link {
     }
 
     pub fn is_readable(&self) -> bool {
-        self.ended.is_some() || self.circuits.is_readable(&self.quic)
+        self.ended.is_some() || self.circuits.is_readable()
     }
 
     pub fn is_writable(&self) -> bool {
@@ -181,8 +184,7 @@ impl Link {
 
     /// Gives cells, zero bytes when there are none, and at last the reason the link ended.
     pub fn read(&mut self, out: &mut [u8], now: Instant) -> Result<usize, Error> {
-        if matches!(self.ended, None | Some(Error::Closed)) && self.circuits.is_readable(&self.quic)
-        {
+        if matches!(self.ended, None | Some(Error::Closed)) && self.circuits.is_readable() {
             // Reading frees stream credit, which the peer must hear of.
             self.delay_ack(now);
             match self.circuits.read(&mut self.quic, out) {
@@ -391,13 +393,8 @@ impl Link {
     }
 
     pub(crate) fn next_timeout(&self) -> Option<Instant> {
-        let timers = [
-            self.quic.timeout_instant(),
-            self.ack_at,
-            self.release_at,
-            self.stall_check_at,
-            self.deadline(),
-        ];
+        let timers =
+            [self.quic_timeout, self.ack_at, self.release_at, self.stall_check_at, self.deadline()];
         timers.into_iter().flatten().min().filter(|_| self.ended.is_none())
     }
 
@@ -430,7 +427,8 @@ impl Link {
             self.end(Error::Transport);
         }
         // There is no idle timeout, so a timer runs only while packets are in flight.
-        let in_flight = self.quic.timeout_instant().is_some();
+        self.quic_timeout = self.quic.timeout_instant();
+        let in_flight = self.quic_timeout.is_some();
         self.silent_since = in_flight.then(|| self.silent_since.unwrap_or(now));
         // quiche recounts the free window only when a packet arrives, so make sure that one will.
         if !in_flight && !self.urgent && std::mem::take(&mut self.congestion.stale) {

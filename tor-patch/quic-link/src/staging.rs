@@ -10,6 +10,7 @@ use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
+use crate::cell::CELL_LEN;
 use crate::event::Notes;
 
 /// A packet's bytes other than stream data: short header with packet number
@@ -17,6 +18,9 @@ use crate::event::Notes;
 const PACKET_OVERHEAD: usize = 38;
 /// quiche's default; all circuit streams are equal to it.
 const URGENCY: u8 = 127;
+/// A lane lasts for one burst. Memory that the allocator just got back is still in the
+/// processor's cache, which a buffer kept for each link would not be.
+const FIRST_LANE_CELLS: usize = 16;
 
 /// How much the next call of `feed` may hand over.
 #[derive(Clone, Copy)]
@@ -51,8 +55,6 @@ struct Lane {
 pub struct Staging {
     /// Lanes that hold bytes, by stream ID.
     lanes: FxHashMap<u64, Lane>,
-    /// Emptied lanes, kept for their allocations.
-    spare: Vec<Lane>,
     /// Lanes that can send, by the place of their first cell.
     order: BinaryHeap<Reverse<(u64, u64)>>,
     /// Starved lanes whose stream is beyond the peer's limit.
@@ -83,7 +85,9 @@ impl Staging {
     pub fn push(&mut self, stream: u64, circuit: u32, cell: &[u8], last: bool, watch: Option<u64>) {
         let lane = self.lanes.entry(stream).or_insert_with(|| {
             self.order.push(Reverse((self.next_place, stream)));
-            Lane { circuit, ..self.spare.pop().unwrap_or_default() }
+            let bytes = VecDeque::with_capacity(FIRST_LANE_CELLS * CELL_LEN);
+            let cells = VecDeque::with_capacity(FIRST_LANE_CELLS);
+            Lane { circuit, bytes, cells, ..Lane::default() }
         });
         lane.bytes.extend(cell);
         lane.last = last;
@@ -148,21 +152,10 @@ impl Staging {
             } else if let Some(&(place, _)) = lane.cells.front() {
                 self.order.push(Reverse((place, stream)));
             } else {
-                self.retire(stream);
+                self.lanes.remove(&stream);
             }
         }
         Ok(())
-    }
-
-    fn retire(&mut self, stream: u64) {
-        const SPARE_LANES: usize = 4;
-        const SPARE_CAPACITY: usize = 32 << 10;
-        let worth_keeping = |lane: &Lane| lane.bytes.capacity() <= SPARE_CAPACITY;
-        if let Some(lane) = self.lanes.remove(&stream).filter(worth_keeping)
-            && self.spare.len() < SPARE_LANES
-        {
-            self.spare.push(lane);
-        }
     }
 
     /// Puts starved lanes back in order once the peer has given them credit.
