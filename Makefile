@@ -7,15 +7,16 @@ SYSTEM := PYTHON='$(PYTHON)' sh torquic/build/system.sh install
 RUN_NEEDS := python c tor rust boringssl namespaces
 
 # Settings reach the recipes through the environment, so neither make nor the shell interprets them.
-$(foreach name,NET ENGINE VARIANTS SEEDS OUT BENCH,\
+$(foreach name,NET ENGINE VARIANTS SEEDS OUT BENCH PAPER SIZE PARTS TOR JOBS,\
   $(eval override $(name) := $$(value $(name)))$(eval export $(name)))
 option = $(if $($(1)),--$(2)="$$$(1)")
 
-.PHONY: help setup simulate figures bench test test-slow test-tor lint system lint-tools
+.PHONY: help setup simulate reproduce figures bench test test-slow test-tor lint system lint-tools
 
 help:
 	@echo 'make setup        install what is missing and build everything'
 	@echo 'make simulate     NET=toy [ENGINE= VARIANTS= SEEDS= OUT=]  run an experiment'
+	@echo 'make reproduce    PAPER=NAME [SIZE=full PARTS= TOR= JOBS= SEEDS= OUT=]  repeat a paper'
 	@echo 'make figures      OUT=DIR  analyse its results again'
 	@echo 'make bench        [BENCH=NAME]  run the scripts in bench/'
 	@echo 'make test         routine tests; also test-slow, and test-tor for those of Tor itself'
@@ -40,6 +41,12 @@ setup: .venv/installed
 simulate: .venv/installed
 	@$(BIN)/torquic simulate $(call option,ENGINE,engine) $(call option,VARIANTS,variants) \
 	  $(call option,SEEDS,seeds) $(call option,OUT,out) -- "$$NET"
+
+reproduce: .venv/installed
+	@$(BIN)/torquic reproduce $(call option,SIZE,size) $(call option,PARTS,parts) \
+	  $(call option,TOR,tor) $(call option,JOBS,jobs) $(call option,ENGINE,engine) \
+	  $(call option,SEEDS,seeds) $(call option,OUT,out) \
+	  -- "$${PAPER:?name one: heijligers, kist, quux, quictor or torquic}"
 
 figures: .venv/installed
 	@$(BIN)/torquic analyze -- "$${OUT:?name the results folder: make figures OUT=DIR}"

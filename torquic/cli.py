@@ -6,6 +6,8 @@ Each command imports what it needs, so that ``torquic path`` and ``--help`` star
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -28,6 +30,26 @@ app = typer.Typer(
 )
 console = Console(highlight=False, soft_wrap=True, emoji=False)
 errors = Console(highlight=False, soft_wrap=True, emoji=False, stderr=True)
+
+
+# Options that simulate and reproduce share.
+Seeds = Annotated[int | None, typer.Option(metavar="N", help="Run N seeds.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key, such as network.loss=1%."),
+]
+Jobs = Annotated[
+    int,
+    typer.Option(min=1, metavar="N", help="Runs at once, as far as cores and memory allow."),
+]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="CPUs for each run.")]
+Slurm = Annotated[bool, typer.Option("--slurm", help="Submit each run as a Slurm job.")]
+Compress = Annotated[
+    bool, typer.Option("--compress", help="Compress each run's logs when it completes.")
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Check the experiment and predict its cost.")
+]
 
 
 class Artefact(StrEnum):
@@ -80,47 +102,33 @@ def simulate(
     variants: Annotated[
         str | None, typer.Option(metavar="A,B", help="Variants, from the file or built in.")
     ] = None,
-    seeds: Annotated[int | None, typer.Option(metavar="N", help="Run seeds 1 to N.")] = None,
+    seeds: Seeds = None,
     engine: Annotated[
         str, typer.Option(metavar="auto|shadow|kernel", help="auto takes Shadow if it can.")
     ] = "auto",
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a key, such as network.loss=1%."),
-    ] = None,
-    jobs: Annotated[
-        int,
-        typer.Option(min=1, metavar="N", help="Runs at once, as far as cores and memory allow."),
-    ] = 1,
-    workers: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="CPUs for each run.")
-    ] = None,
-    slurm: Annotated[bool, typer.Option("--slurm", help="Submit each run as a Slurm job.")] = False,
+    settings: Settings = None,
+    jobs: Jobs = 1,
+    workers: Workers = None,
+    slurm: Slurm = False,
     out: Annotated[
         Path | None,
         typer.Option(
             metavar="DIR", help="Where results go, or are resumed. [default: results/NET]"
         ),
     ] = None,
-    compress: Annotated[
-        bool, typer.Option("--compress", help="Compress each run's logs when it completes.")
-    ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check the experiment and predict its cost.")
-    ] = False,
+    compress: Compress = False,
+    dry_run: DryRun = False,
     no_preflight: Annotated[
         bool, typer.Option("--no-preflight", help="Run even if it is predicted not to fit.")
     ] = False,
 ) -> None:
     """Run every variant on the same network and downloads, then draw the figures."""
     from torquic.experiment.load import load
-    from torquic.experiment.section import unknown
     from torquic.runs import manifest, plan, results
     from torquic.runs.campaign import Schedule
     from torquic.runs.simulate import review, simulate
 
-    if engine not in ("auto", *engines.ENGINES):
-        raise InputError("--engine: " + unknown("engine", engine, ("auto", *engines.ENGINES)))
+    _check_engine(engine)
     study = load(net, settings or (), variants, seeds)
     chosen = engines.choose(engine)
     out = out or results.fresh(study.name)
@@ -128,21 +136,103 @@ def simulate(
     review(study, chosen, out, schedule, not no_preflight, console)
     if dry_run:
         return
-    try:
+    with _resumable(out):
         unfinished = simulate(study, chosen, out, schedule, console)
-    except KeyboardInterrupt:
-        errors.print(f"Interrupted. To resume, run it again with --out {out}", markup=False)
-        raise
     runs = plan.runs(study)
     if len(unfinished) < len(runs):
-        _analyze([out], None, None, None)
+        _analyze([out], None, None, None, None)
     if unfinished:
         status = [manifest.read(out / run.path).get("status", "failed") for run in unfinished]
         named = [f"{run.path} ({each})" for run, each in zip(unfinished, status, strict=True)]
         raise RunError(
             f"{len(unfinished)} of {len(runs)} runs in {out} did not complete, for the reasons "
-            f"above: {', '.join(named[:5])}{', ...' if len(named) > 5 else ''}"
+            f"above: {_some(named)}"
         )
+
+
+class Size(StrEnum):
+    quick = "quick"
+    full = "full"
+
+
+@app.command()
+def reproduce(
+    name: Annotated[str, typer.Argument(help="heijligers, kist, quux, quictor or torquic.")],
+    size: Annotated[Size, typer.Option(help="quick suits two cores.")] = Size.quick,
+    parts: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Only these of its experiments.")
+    ] = None,
+    tor: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Add this tor as the variant my-tor.")
+    ] = None,
+    seeds: Seeds = None,
+    engine: Annotated[
+        str | None, typer.Option(metavar="shadow|kernel", help="Instead of each part's own.")
+    ] = None,
+    settings: Settings = None,
+    jobs: Jobs = 1,
+    workers: Workers = None,
+    slurm: Slurm = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Where results go, or are resumed. [default: results/NAME]"
+        ),
+    ] = None,
+    compress: Compress = False,
+    dry_run: DryRun = False,
+    draw_only: Annotated[
+        bool, typer.Option("--draw-only", help="Run nothing; use the results in --out.")
+    ] = False,
+) -> None:
+    """Run a paper's experiments, and set its claims and figures beside ours."""
+    from torquic.experiment import paper
+    from torquic.runs import reproduce, results
+    from torquic.runs.campaign import Schedule
+
+    chosen = paper.read(name)
+    _check_engine(engine or "auto")
+    out = out or (Path("results", name) if draw_only else results.fresh(name))
+    request = reproduce.Request(
+        chosen, chosen.chosen(parts), size is Size.full, settings or (), seeds, tor, engine
+    )
+    unfinished = []
+    if not draw_only:
+        with _resumable(out):
+            schedule = Schedule(jobs, workers, slurm, compress)
+            unfinished = reproduce.run(request, out, schedule, dry_run, console)
+    if dry_run:
+        return
+    try:
+        reproduce.draw(chosen, out, console)
+    except InputError:
+        if not unfinished:
+            raise
+    if unfinished:
+        raise RunError(
+            f"{len(unfinished)} runs in {out} did not complete, for the reasons above: "
+            f"{_some(unfinished)}. To try them again, repeat this with --out {out}"
+        )
+
+
+def _check_engine(name: str) -> None:
+    from torquic.experiment.section import unknown
+
+    if name not in ("auto", *engines.ENGINES):
+        raise InputError("--engine: " + unknown("engine", name, ("auto", *engines.ENGINES)))
+
+
+@contextmanager
+def _resumable(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        errors.print(f"Interrupted. To resume, run it again with --out {out}", markup=False)
+        raise
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5] + ["..."] * (len(names) > 5))
 
 
 @app.command()
@@ -165,19 +255,27 @@ def analyze(
             help="Say how many seeds give an interval this share of the baseline. [default: 0.05]",
         ),
     ] = None,
+    torperf: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the perf clients against the live network's."),
+    ] = None,
 ) -> None:
     """Make the tables, figures and report from finished runs."""
-    _analyze(dirs, out, warmup, precision)
+    _analyze(dirs, out, warmup, precision, torperf)
 
 
 def _analyze(
-    dirs: list[Path], out: Path | None, warmup: float | None, precision: float | None
+    dirs: list[Path],
+    out: Path | None,
+    warmup: float | None,
+    precision: float | None,
+    torperf: Path | None,
 ) -> None:
     import torquic_analysis
 
     extra = {} if precision is None else {"precision": precision}
     try:
-        analysis = torquic_analysis.analyze(dirs, out, warmup, **extra)
+        analysis = torquic_analysis.analyze(dirs, out, warmup, torperf=torperf, **extra)
     except torquic_analysis.AnalysisError as error:
         raise InputError(str(error)) from None
     console.print(analysis, soft_wrap=False, crop=False)

@@ -85,6 +85,27 @@ def ttlb_with_setup(period: Period) -> pl.DataFrame:
     return grouped(period.completed, "ttlb_with_setup")
 
 
+@metric("A client's median time to last byte", of_downloads=True)
+def client_ttlb(period: Period) -> pl.DataFrame:
+    clients = period.completed.group_by("group", "host", maintain_order=True)
+    return grouped(clients.agg(pl.col("ttlb").median()), "ttlb")
+
+
+@metric("Video join time")
+def join_time(period: Period) -> pl.DataFrame:
+    return pooled(period.sessions, "join_time")
+
+
+@metric("Video buffering ratio", "share")
+def buffering_ratio(period: Period) -> pl.DataFrame:
+    return pooled(period.sessions, "buffering_ratio")
+
+
+@metric("Video buffering events", "1/s")
+def buffering_rate(period: Period) -> pl.DataFrame:
+    return pooled(period.sessions, "buffering_rate")
+
+
 @metric("Download goodput", "B/s", "higher", of_downloads=True)
 def goodput(period: Period) -> pl.DataFrame:
     return grouped(period.completed.filter(pl.col("ttlb") > 0), pl.col("size") / pl.col("ttlb"))

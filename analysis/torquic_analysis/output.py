@@ -6,8 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from torquic_analysis import files, headline, latex, report, tornet
-from torquic_analysis.figures.catalogue import draw_all
-from torquic_analysis.runs import Run, as_paths, discover
+from torquic_analysis.figures import live
+from torquic_analysis.figures.catalogue import draw_all, save
+from torquic_analysis.runs import Run, as_paths, discover, point_name
 from torquic_analysis.study import PRECISION, Study, check_options
 from torquic_analysis.terminal import Analysis
 
@@ -20,6 +21,7 @@ def analyze(
     out: Path | None = None,
     warmup: float | None = None,
     precision: float = PRECISION,
+    torperf: Path | None = None,
 ) -> Analysis:
     """Write tables, summary.csv, comparison.csv, figures, LaTeX tables and report.html.
 
@@ -27,10 +29,12 @@ def analyze(
     Output goes to `out`, which leaves `dirs` untouched; by default into the one directory given,
     or else to ./torquic-analysis. `warmup` starts the measured period that many seconds after
     each run began. `precision` is the half-width, as a share of the baseline, that `seeds_needed`
-    aims for. Raises `AnalysisError` for input that cannot be analysed.
+    aims for. `torperf` names measurements of the live network to draw the perf clients against.
+    Raises `AnalysisError` for input that cannot be analysed.
     """
     check_options(warmup, precision)
     paths = as_paths(dirs)
+    measured = live.Live.read(Path(torperf)) if torperf else None
     if out is None:
         out = paths[0] if len(paths) == 1 and paths[0].is_dir() else DEFAULT_OUT
     out = Path(out)
@@ -51,6 +55,11 @@ def analyze(
         files.write_csv(out / "summary.csv", study.summary)
         files.write_csv(out / "comparison.csv", comparison)
         figures = draw_all(study, comparison, out / "figures")
+        for point in study.points:
+            if torperf and measured:
+                name = "-".join(filter(None, ["torperf", point_name(point)]))
+                drawing = live.draw(study, measured, torperf, point)
+                figures.append(save(drawing, out / "figures", name, "Time to last byte"))
         _retire(out / "figures", [f.name for f in figures], (".pdf", ".png", ".csv"))
         names = [files.safe_name(table.name) for table in tables]
         for name, table in zip(names, tables, strict=True):

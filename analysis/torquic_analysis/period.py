@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from torquic_analysis.errors import AnalysisError
+from torquic_analysis.player import Player, Session
 from torquic_analysis.runs import Run
 from torquic_analysis.tables import Tables
 
@@ -47,6 +48,7 @@ class Period:
     tables: Tables
     start_s: float
     end_s: float
+    player: Player | None = None
 
     @cached_property
     def downloads(self) -> pl.DataFrame:
@@ -84,6 +86,18 @@ class Period:
     @cached_property
     def completed(self) -> pl.DataFrame:
         return self.downloads.filter(pl.col("status") == "complete")
+
+    @cached_property
+    def sessions(self) -> pl.DataFrame:
+        """One row for each video that was begun in the period."""
+        rows = self.tables.read("downloads").filter(pl.col("host").str.starts_with("videoclient"))
+        played = []
+        for _, own in rows.group_by("host", maintain_order=True):
+            began = float(own["start_s"].to_numpy().min())
+            if self.player and self.start_s <= began < self.end_s:
+                arrivals = own.filter(pl.col("error").is_null())["end_s"].drop_nulls().sort()
+                played.append(self.player.play((arrivals - began).to_list(), self.end_s - began))
+        return pl.DataFrame(played, dict.fromkeys(Session._fields, pl.Float64), orient="row")
 
     @cached_property
     def hops(self) -> pl.DataFrame:

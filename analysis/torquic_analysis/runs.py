@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from torquic_analysis import archives
 from torquic_analysis.errors import AnalysisError
 from torquic_analysis.logs.lines import find, opened
+from torquic_analysis.player import Player
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -42,6 +43,7 @@ class Manifest(BaseModel):
     measure_end_s: float | None = Field(default=None, ge=0, le=LONGEST_RUN_S)
     tcp_controller: str | None = None
     link_controller: str | None = None
+    player: Player | None = None
     warnings: list[str] = []
     problems: list[str] = []
 

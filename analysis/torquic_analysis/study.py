@@ -60,7 +60,7 @@ class Study:
 
     def period(self, run: Run) -> Period:
         found = self._tables[run.name]
-        return Period(found, *bounds(run, found, self._warmup))
+        return Period(found, *bounds(run, found, self._warmup), run.manifest.player)
 
     def select(self, metric: str, group: str, point: Point) -> list[Series]:
         """One series for each variant that has it."""

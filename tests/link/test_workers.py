@@ -48,6 +48,8 @@ def test_thread_sanitizer_finds_no_race_in_our_code(tmp_path):
     chosen = "workers3 and not flat_memory and not in_shadow"
     tests = [sys.executable, "-m", "pytest", "tests/link", "-m", "not slow", "-k"]
     assert subprocess.call([*tests, chosen], cwd=ROOT, env=os.environ | settings) == 0
-    reports = "".join(log.read_text() for log in tmp_path.glob("race.*")).split("==================")
+    reports = "".join(log.read_text() for log in tmp_path.glob("race.*")).split(
+        "=================="
+    )
     print(f"{sum('WARNING' in report for report in reports)} reports in all")
     assert [report for report in reports if "torquic" in report] == []

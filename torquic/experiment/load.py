@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,13 +60,18 @@ def load(
     settings: Sequence[str] = (),
     chosen: str | None = None,
     seeds: int | None = None,
+    added: Mapping[str, dict[str, Any]] | None = None,
 ) -> Study:
-    """Read `net`, then apply ``--variants``, ``--set KEY=VALUE`` and ``--seeds``."""
+    """Read `net`, then apply ``--variants``, ``--set KEY=VALUE`` and ``--seeds``.
+
+    `added` holds further variants, with their settings.
+    """
     path = _locate(net)
     raw = _describe_directory(path) if path.is_dir() else document.read(path)
     source = f"{path} with --set" if settings else str(path)
     try:
         _expand_variants(raw, chosen)
+        raw["variants"] |= deepcopy(dict(added or {}))
         sweep = _sweep(raw.pop("sweep", None))
         for setting in settings:
             key, value = _setting(setting)
@@ -179,7 +184,7 @@ def _sweep(given: Any) -> dict[str, list[Any]]:
         raise ValueError("sweep: expected keys with lists, such as network.loss: [0, 1%]")
     sweep = {key: as_list(values) for key, values in (given or {}).items()}
     for key, values in sweep.items():
-        if key == "seeds" or key.rpartition(".")[2] in _PATH_KEYS:
+        if key in ("seeds", "first_seed") or key.rpartition(".")[2] in _PATH_KEYS:
             raise ValueError(f"sweep: {key} cannot be swept; use seeds, variants or two files")
         if not values or not all(isinstance(value, str) for value in values):
             raise ValueError(f"sweep: {key} needs a list of plain values, such as [1, 2]")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from torquic.experiment.section import InputPath, Section, as_list
+from torquic.experiment.section import InputPath, Section, as_list, unknown
 from torquic.experiment.units import (
     COUNT,
     FACTOR,
@@ -24,7 +25,9 @@ from torquic.experiment.units import (
     WholeTime,
 )
 from torquic.experiment.variants import AnyCase, Variant
+from torquic.network.topology import SITES
 
+MAX_SEGMENTS = 10_000
 DAY = 86_400
 #: The first consensus appears at 20 s, and clients need a few more seconds to fetch it.
 MIN_BOOTSTRAP_S = 35
@@ -33,6 +36,8 @@ Hosts = Annotated[Count, COUNT.within(0, 100_000)]
 Bandwidth = Annotated[Rate, RATE.within(500_000, 100 * 10**9)]
 Download = Annotated[Size, SIZE.within(1, 2**40)]
 Wait = Annotated[Time, TIME.within(0, DAY)]
+Latency = Annotated[Time, TIME.within(0.0001, 2)]
+Loss = Annotated[Share, SHARE.within(0, 0.5)]
 Timeout = Annotated[Time, TIME.within(1, DAY)]
 
 
@@ -58,6 +63,42 @@ class Tornettools(Section):
     onion_perf_clients: Hosts = 0
 
 
+class Positions(Section):
+    """How many relays hold each position, in proportion."""
+
+    exitguard: Hosts = 0
+    exit: Hosts = 0
+    guard: Hosts = 0
+    middle: Hosts = 0
+
+    @model_validator(mode="after")
+    def _makes_circuits(self) -> Self:
+        if not (self.exitguard or (self.exit and self.guard)):
+            raise ValueError("a circuit needs a guard and an exit; give each a share")
+        return self
+
+
+def _city(name: str) -> str:
+    for known in SITES:
+        if known.lower() == name.lower():
+            return known
+    raise ValueError(unknown("city", name, SITES))
+
+
+City = Annotated[str, AfterValidator(_city)]
+
+
+class Places(Section):
+    """One city for all hosts of a kind."""
+
+    client: City | None = None
+    server: City | None = None
+    exitguard: City | None = None
+    exit: City | None = None
+    guard: City | None = None
+    middle: City | None = None
+
+
 class Network(Section):
     """The relays and the paths between hosts."""
 
@@ -66,13 +107,19 @@ class Network(Section):
     relays: Annotated[Count, COUNT.within(5, 20_000)] = 10
     relay_bandwidth: Bandwidth = 5_000_000
     relay_limit: Annotated[Literal["uplink", "interface", "token-bucket"], AnyCase] = "uplink"
-    latency: Annotated[Time, TIME.within(0.001, 2)] | None = None
+    relay_spread: bool = True
+    positions: Positions | None = None
+    places: Places | None = None
+    latency: Latency | None = None
+    latency_max: Latency | None = None
     client_bandwidth: Bandwidth = 50_000_000
     server_bandwidth: Bandwidth = 1_000_000_000
     latency_scale: Annotated[Factor, FACTOR.within(0.01, 100)] = 1.0
     #: Unset: none on a generated network, and the graph's own on one from tornettools.
-    loss: Annotated[Share, SHARE.within(0, 0.5)] | None = None
-    client_loss: Annotated[Share, SHARE.within(0, 0.5)] = 0.0
+    loss: Loss | None = None
+    loss_max: Loss | None = None
+    client_loss: Loss = 0.0
+    exit_loss: Loss = 0.0
     jitter: Annotated[Time, TIME.within(0, 1)] = 0.0
     resample: bool = True
     tcp_controller: Annotated[Literal["reno", "cubic", "bbr"], AnyCase] | None = None
@@ -98,14 +145,45 @@ class Network(Section):
                 raise ValueError(f"{key} applies only to networks that torquic generates")
         return self
 
+    @model_validator(mode="after")
+    def _ranges(self) -> Self:
+        for key in ("latency", "loss"):
+            low, high = getattr(self, key), getattr(self, f"{key}_max")
+            if high is not None and (low is None or low > high):
+                raise ValueError(f"{key}_max ends a range; set {key} to where that begins")
+        return self
 
-GENERATED_ONLY = ("relays", "relay_bandwidth", "relay_limit", "server_bandwidth", "client_loss")
+
+GENERATED_ONLY = (
+    "relays",
+    "relay_bandwidth",
+    "relay_limit",
+    "server_bandwidth",
+    "client_loss",
+    "exit_loss",
+    "relay_spread",
+    "positions",
+    "places",
+)
 
 
-class Web(Section):
-    """Clients that fetch a page and then think, for a time drawn uniformly from a range."""
+def _three(relays: Any) -> Any:
+    if not isinstance(relays, list | tuple) or len(relays) != 3:
+        raise ValueError("write each path as three relays: [[GUARD, MIDDLE, EXIT], ...]")
+    return relays
+
+
+class Clients(Section):
+    """What every class of client has."""
 
     clients: Hosts = 0
+    #: Clients take these in turn. Empty: Tor chooses.
+    paths: tuple[Annotated[tuple[str, str, str], BeforeValidator(_three)], ...] = ()
+
+
+class Web(Clients):
+    """Clients that fetch a page and then think, for a time drawn uniformly from a range."""
+
     size: Download = 320 * 1024
     think_min: Wait = 1.0
     think_max: Wait = 60.0
@@ -118,18 +196,16 @@ class Web(Section):
         return self
 
 
-class Bulk(Section):
+class Bulk(Clients):
     """Clients that download back to back."""
 
-    clients: Hosts = 0
     size: Download = 5 * 2**20
     timeout: Timeout = 600.0
 
 
-class Perf(Section):
+class Perf(Clients):
     """Clients that start a download on a timer, whether or not the last one has ended."""
 
-    clients: Hosts = 0
     #: Each download draws one; repeat a size to make it likelier.
     sizes: Annotated[tuple[Download, ...], BeforeValidator(as_list), Field(min_length=1)] = (
         50 * 1024,
@@ -137,6 +213,31 @@ class Perf(Section):
     )
     interval: Timeout = 60.0
     timeout: Timeout = 60.0
+
+
+class Video(Clients):
+    """Clients that watch one video from the start of the measured period, segment by segment."""
+
+    bitrate: Annotated[Rate, RATE.within(8000, 10**9)] = 1_000_000
+    length: Timeout = 300.0
+    segment: Timeout = 4.0
+    #: How much video the player gathers before it starts, and after each stall.
+    buffer: Timeout = 8.0
+    timeout: Timeout = 120.0
+
+    @property
+    def segments(self) -> int:
+        return math.ceil(self.length / self.segment)
+
+    @property
+    def size(self) -> int:
+        return round(self.bitrate * self.segment / 8)
+
+    @model_validator(mode="after")
+    def _few_segments(self) -> Self:
+        if self.segments > MAX_SEGMENTS:
+            raise ValueError(f"that makes over {MAX_SEGMENTS} segments; raise segment")
+        return self
 
 
 class Workload(Section):
@@ -150,12 +251,13 @@ class Workload(Section):
     web: Web = Field(default_factory=lambda: Web.model_validate({}))
     bulk: Bulk = Field(default_factory=lambda: Bulk.model_validate({}))
     perf: Perf = Field(default_factory=lambda: Perf.model_validate({}))
+    video: Video = Field(default_factory=lambda: Video.model_validate({}))
 
     def counts(self) -> dict[str, int]:
-        """Clients by class. Load scales web and bulk clients; perf clients only measure."""
+        """Clients by class. Load scales web and bulk clients; the others only measure."""
         loaded = {"web": self.web.clients, "bulk": self.bulk.clients}
         scaled = {kind: max(1, round(n * self.load)) if n else 0 for kind, n in loaded.items()}
-        return scaled | {"perf": self.perf.clients}
+        return scaled | {"perf": self.perf.clients, "video": self.video.clients}
 
 
 class Experiment(Section):
@@ -165,6 +267,7 @@ class Experiment(Section):
     workload: Workload = Field(default_factory=lambda: Workload.model_validate({}))
     variants: dict[str, Variant]
     seeds: Annotated[Count, COUNT.within(1, 1000)] = 1
+    first_seed: Annotated[Count, COUNT.within(1, 10**9)] = 1
     bootstrap: Annotated[WholeTime, WHOLE_TIME.within(MIN_BOOTSTRAP_S, DAY)] = 60
     warmup: Annotated[WholeTime, WHOLE_TIME.within(0, 7 * DAY)] = 60
     duration: Annotated[WholeTime, WHOLE_TIME.within(1, 7 * DAY)] = 300

@@ -1,4 +1,4 @@
-"""Web, bulk and perf clients, for generated networks and for those from tornettools."""
+"""Web, bulk, perf and video clients, for generated networks and for those from tornettools."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from ipaddress import IPv4Address
 
 from torquic.errors import InputError
 from torquic.experiment.model import Experiment
+from torquic.experiment.section import unknown
 from torquic.network import schedule, torrc
 from torquic.network.layout import CLIENT_TOR_START_S, Layout, process, rng
 
@@ -40,12 +41,14 @@ def add(
 ) -> None:
     """Add the workload's clients. `place` gives the graph node for a host name."""
     workload = experiment.workload
-    lines = [*torrc.CLIENT_LINES]
+    lines, keep_circuit = [*torrc.CLIENT_LINES], f"MaxCircuitDirtiness {experiment.stop_s + 10}"
     # A used circuit is never picked again, so let it close; or else keep the first for good.
-    lines.append(f"MaxCircuitDirtiness {10 if workload.new_circuits else experiment.stop_s + 10}")
+    lines.append("MaxCircuitDirtiness 10" if workload.new_circuits else keep_circuit)
     torrc.write(layout.conf(torrc.CLIENT), lines)
     free = addresses(layout)
     for kind, count in workload.counts().items():
+        settings = getattr(workload, kind)
+        pinned = itertools.cycle([_pin(layout, kind, path) for path in settings.paths] or [[]])
         taken = sum(name.startswith(f"{kind}client") for name in layout.hosts)
         to_onion = round(count * workload.onion_share)
         for index in range(count):
@@ -58,18 +61,36 @@ def add(
                     f"workload.onion_share: the network has no {'onion' if onion else 'exit'} "
                     f"server for {name}; change the share, or generate a network with one"
                 )
-            schedule.write_client(
-                layout.home(name) / SCHEDULE,
-                getattr(workload, kind),
-                servers,
-                experiment.warmup + experiment.duration,
-                workload.new_circuits,
-                rng(seed, name, "schedule"),
-            )
+            path, draws = layout.home(name) / SCHEDULE, rng(seed, name, "schedule")
+            own = next(pinned)
+            if kind == "video":
+                schedule.write_viewer(path, settings, servers, experiment.warmup, draws)
+                own = [*own, keep_circuit]
+            else:
+                span_s = experiment.warmup + experiment.duration
+                schedule.write_client(path, settings, servers, span_s, workload.new_circuits, draws)
             tor_start_s = CLIENT_TOR_START_S + index % START_SPREAD_S
             processes = [
-                torrc.tor(layout, name, [torrc.CLIENT], [], tor_start_s),
+                torrc.tor(layout, name, [torrc.CLIENT], own, tor_start_s),
                 process("tgen", [SCHEDULE], experiment.bootstrap),
             ]
             bandwidth = experiment.network.client_bandwidth
             layout.add_host(name, place(name), next(free), bandwidth, processes)
+
+
+def _pin(layout: Layout, kind: str, path: tuple[str, str, str]) -> list[str]:
+    """The torrc lines that hold a client's circuits to these relays."""
+    key, (guard, middle, exit_) = f"workload.{kind}.paths", path
+    for name in path:
+        if name not in layout.relays():
+            raise InputError(f"{key}: " + unknown("relay", name, layout.relays()))
+    if "guard" not in guard or "exit" not in exit_ or len(set(path)) < len(path):
+        raise InputError(
+            f"{key}: {', '.join(path)} is no circuit; name a guard, another relay and an exit"
+        )
+    return [
+        "UseEntryGuards 1",
+        f"EntryNodes {guard}",
+        f"MiddleNodes {middle}",
+        f"ExitNodes {exit_}",
+    ]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import re
 from pathlib import Path
 from typing import NamedTuple
 
+from torquic.errors import InputError
 from torquic.experiment.model import Experiment
 from torquic.network import clients, graph, keys, population, schedule, topology, torrc
 from torquic.network.layout import (
@@ -34,8 +36,8 @@ class _Node(NamedTuple):
     """Hosts that agree in all of this share a graph node."""
 
     site: str
-    #: Whether ``client_loss`` applies.
-    lossy: bool
+    #: ``client``, ``exit`` or ``relay`` where a loss depends on it, and otherwise empty.
+    kind: str
     #: Set for a relay whose downlink is faster, which Shadow 3.3 takes only from a node.
     uplink: int | None
 
@@ -46,7 +48,7 @@ def generate(root: Path, experiment: Experiment, seed: int) -> Layout:
     builder.add_relays()
     peers = builder.add_servers()
     clients.add(builder.layout, experiment, seed, peers, builder.place)
-    graph.write(builder.graph(), builder.layout, experiment.network)
+    graph.write(builder.graph(), builder.layout, experiment.network, builder.seed)
     return builder.layout
 
 
@@ -60,10 +62,20 @@ class _Builder:
         self.nodes: dict[_Node, int] = {}
 
     def place(self, host: str, uplink: int | None = None) -> int:
-        client = role(host) == "client"
-        site = topology.place(rng(self.seed, host, "site"), relay=not client)
-        lossy = client and self.experiment.network.client_loss > 0
-        return self.nodes.setdefault(_Node(site, lossy, uplink), len(self.nodes))
+        network, own = self.experiment.network, role(host)
+        position = re.sub(r"^relay\d+", "", host) if own == "relay" else own
+        site = getattr(network.places, position, None)
+        site = site or topology.place(rng(self.seed, host, "site"), relay=own != "client")
+        kind = "client" if own == "client" and network.client_loss else ""
+        if own == "relay" and network.exit_loss:
+            kind = "exit" if "exit" in position else "relay"
+        return self.nodes.setdefault(_Node(site, kind, uplink), len(self.nodes))
+
+    def _further_loss(self, kinds: set[str]) -> float:
+        network = self.experiment.network
+        if "client" in kinds:
+            return network.client_loss
+        return network.exit_loss if "exit" in kinds and "" not in kinds else 0.0
 
     def graph(self) -> graph.Graph:
         result = graph.Graph()
@@ -74,7 +86,7 @@ class _Builder:
                 result.nodes[node]["host_bandwidth_up"] = f'"{kilobits(uplink)}"'
                 result.nodes[node]["host_bandwidth_down"] = f'"{kilobits(uplink * HEADROOM)}"'
         for a, b in itertools.combinations_with_replacement(self.nodes, 2):
-            extra = self.experiment.network.client_loss if a.lossy or b.lossy else 0.0
+            extra = self._further_loss({a.kind, b.kind})
             latency = topology.latency(a.site, b.site)
             result.edges.append(graph.Edge(self.nodes[a], self.nodes[b], latency, 0.0, extra))
         return result
@@ -94,7 +106,10 @@ class _Builder:
             weights.append(f"node_id=${fingerprint} bw=1 nick={name}")
 
         flagged: dict[str, list[str]] = {"Guard": [], "Exit": [], "HSDir": []}
-        for relay in population.relays(network.relays, network.relay_bandwidth):
+        positions = network.positions.model_dump() if network.positions else None
+        for relay in population.relays(
+            network.relays, network.relay_bandwidth, positions, network.relay_spread
+        ):
             is_exit = "exit" in relay.position
             own = ["ExitRelay 1", "ExitPolicy accept *:*"] if is_exit else ["ExitRelay 0"]
             link = relay.bandwidth
@@ -107,6 +122,12 @@ class _Builder:
                 if flag == "HSDir" or flag.lower() in relay.position:
                     members.append(fingerprint)
 
+        for flag, members in flagged.items():
+            if not members:
+                raise InputError(
+                    f"network.positions: none of the {network.relays} relays gets the {flag} "
+                    "flag; raise that share, or network.relays"
+                )
         votes = [f"TestingDirAuthVote{flag} {','.join(each)}" for flag, each in flagged.items()]
         torrc.write(layout.conf(torrc.COMMON), [*directory, *torrc.COMMON_LINES])
         torrc.write(layout.conf(torrc.RELAY), torrc.RELAY_LINES)

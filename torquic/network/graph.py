@@ -14,7 +14,7 @@ from pathlib import Path
 
 from torquic.errors import InputError
 from torquic.experiment.model import Network
-from torquic.network.layout import Layout, seconds
+from torquic.network.layout import Layout, rng, seconds
 
 GRAPH_FILE = "topology.gml"
 
@@ -42,15 +42,20 @@ class Graph:
     directed: bool = False
 
 
-def write(graph: Graph, layout: Layout, network: Network) -> None:
+def write(graph: Graph, layout: Layout, network: Network, seed: int = 1) -> None:
     """Make `graph`, with the experiment's latency, loss and jitter, the layout's graph."""
     with layout.conf(GRAPH_FILE).open("w", encoding="utf-8") as out:
         out.write(f"graph [\n  directed {int(graph.directed)}\n")
         for node, attributes in graph.nodes.items():
             out.write(_block("node", {"id": node, **attributes}))
         for edge in graph.edges:
-            latency = (network.latency or edge.latency_s) * network.latency_scale
+            latency = network.latency or edge.latency_s
             loss = edge.loss if network.loss is None else network.loss
+            if network.latency_max or network.loss_max:
+                draws = rng(seed, *sorted((edge.source, edge.target)), "path")
+                latency = draws.uniform(latency, network.latency_max or latency)
+                loss = draws.uniform(loss, network.loss_max or loss)
+            latency *= network.latency_scale
             fields = {
                 "source": edge.source,
                 "target": edge.target,

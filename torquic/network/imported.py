@@ -87,7 +87,8 @@ def adopt(source: Path, root: Path, experiment: Experiment, seed: int) -> Layout
     )
     # Where paths are single edges, unused nodes only cost memory and start-up time.
     direct = layout.config["network"].get("use_shortest_path") is False
-    graph.write(graph.read(atlas, set(used) if direct else None), layout, experiment.network)
+    paths = graph.read(atlas, set(used) if direct else None)
+    graph.write(paths, layout, experiment.network, seed if experiment.network.resample else 1)
     return layout
 
 

@@ -6,7 +6,7 @@ bandwidth is that of advertised bandwidth in Onionoo on 2026-08-22.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,14 +41,25 @@ def apportion(total: int, weights: Sequence[float]) -> list[int]:
     return [int(share) for share in shares]
 
 
-def relays(count: int, mean_bandwidth: int) -> list[Relay]:
+def relays(
+    count: int,
+    mean_bandwidth: int,
+    positions: Mapping[str, int] | None = None,
+    spread: bool = True,
+) -> list[Relay]:
     """`count` relays, at least five, whose bandwidths average about `mean_bandwidth`.
 
     Bandwidths are evenly spaced quantiles, not draws, so even ten relays have the right shape.
+    `positions` replaces the live network's proportions. Without `spread` all are equally fast.
     """
     result: list[Relay] = []
-    sizes = apportion(count, [live for live, _ in POSITIONS.values()])
-    for (position, (_, weight)), size in zip(POSITIONS.items(), sizes, strict=True):
+    lives, weights = map(np.array, zip(*POSITIONS.values(), strict=True))
+    sizes = apportion(count, [positions[name] for name in POSITIONS] if positions else list(lives))
+    if positions:
+        # A relay of each position stays as much faster than the others as on the live network.
+        weights = weights / lives * sizes
+        weights /= weights.sum()
+    for position, weight, size in zip(POSITIONS, weights, sizes, strict=True):
         shape = np.exp(
             np.interp(
                 ndtri((np.arange(size)[::-1] + 0.5) / size),
@@ -57,6 +68,6 @@ def relays(count: int, mean_bandwidth: int) -> list[Relay]:
             )
         )
         for bandwidth in shape / shape.sum() * weight * count * mean_bandwidth:
-            rounded = max(MIN_BANDWIDTH, int(round(bandwidth, -3)))
+            rounded = max(MIN_BANDWIDTH, int(round(bandwidth if spread else mean_bandwidth, -3)))
             result.append(Relay(f"relay{len(result) + 1}{position}", position, rounded))
     return result

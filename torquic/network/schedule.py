@@ -6,6 +6,7 @@ different workload. Here every client walks a fixed chain instead.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from torquic.experiment.model import Bulk, Perf, Web
+from torquic.experiment.model import DAY, Bulk, Perf, Video, Web
 from torquic.network.layout import SERVER_PORT, SOCKS_PORT
 
 GRAPHML = "http://graphml.graphdrawing.org/xmlns"
@@ -37,6 +38,34 @@ def write_server(path: Path) -> None:
     _write(path, {"start": start}, [])
 
 
+def _start(after_s: float, timeout_s: float) -> dict[str, str]:
+    return {
+        "time": _time(after_s),
+        "socksproxy": f"localhost:{SOCKS_PORT}",
+        # The analysis counts unfinished downloads from a client's last heartbeat.
+        "heartbeat": "1 second",
+        "packetmodelmode": "path",
+        "timeout": _time(timeout_s),
+        "stallout": _time(STALL_S),
+    }
+
+
+def _stream(peer: str, size: int) -> dict[str, str]:
+    return {"peers": peer, "sendsize": f"{REQUEST_BYTES} bytes", "recvsize": f"{size} bytes"}
+
+
+def write_viewer(
+    path: Path, video: Video, peers: Sequence[str], after_s: float, draws: np.random.Generator
+) -> None:
+    """One video's segments, back to back from one server. The analysis plays them."""
+    actions = {"start": _start(after_s + draws.uniform(0, BULK_SPREAD_S), video.timeout)}
+    segment = _stream(peers[int(draws.integers(len(peers)))], video.size)
+    actions |= {f"stream{step}": segment for step in range(video.segments)}
+    # The generator must outlive the longest run.
+    actions["pause"] = {"time": _time(15 * DAY)}
+    _write(path, actions, list(itertools.pairwise(actions)))
+
+
 def write_client(
     path: Path,
     settings: Web | Bulk | Perf,
@@ -55,17 +84,7 @@ def write_client(
         spread, steps = BULK_SPREAD_S, BULK_STEPS
     steps = min(steps, MAX_STEPS)
 
-    actions = {
-        "start": {
-            "time": _time(draws.uniform(0, spread)),
-            "socksproxy": f"localhost:{SOCKS_PORT}",
-            # The analysis counts unfinished downloads from a client's last heartbeat.
-            "heartbeat": "1 second",
-            "packetmodelmode": "path",
-            "timeout": _time(settings.timeout),
-            "stallout": _time(STALL_S),
-        }
-    }
+    actions = {"start": _start(draws.uniform(0, spread), settings.timeout)}
     if isinstance(settings, Perf):
         # As tornettools' perf clients do, log each tenth of a download, for goodput.
         actions["start"]["loglevel"] = "info"
@@ -78,11 +97,7 @@ def write_client(
         else:
             size, pause = settings.size, BULK_PAUSE_S
         stream, wait = f"stream{step}", f"pause{step}"
-        actions[stream] = {
-            "peers": peers[int(draws.integers(len(peers)))],
-            "sendsize": f"{REQUEST_BYTES} bytes",
-            "recvsize": f"{size} bytes",
-        }
+        actions[stream] = _stream(peers[int(draws.integers(len(peers)))], size)
         if new_circuits:
             # Tor keeps streams with different SOCKS credentials on different circuits.
             actions[stream] |= {"socksusername": stream, "sockspassword": stream}

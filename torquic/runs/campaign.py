@@ -40,6 +40,8 @@ class Schedule:
     workers: int | None = None
     slurm: bool = False
     compress: bool = False
+    #: The runs leave the CPUs nearly idle, so that even real-time ones may share them.
+    light: bool = False
 
     @property
     def concurrent(self) -> bool:
@@ -49,7 +51,7 @@ class Schedule:
 def check(schedule: Schedule, engine: Engine) -> None:
     if not schedule.concurrent:
         return
-    if engine.real_time:
+    if engine.real_time and not schedule.light:
         raise InputError(
             f"runs of the {engine.name} engine would disturb each other's timing; "
             "drop --jobs and --slurm"
@@ -131,7 +133,7 @@ def _command(config: Path, schedule: Schedule) -> list[str]:
         return [*command, "--executor", "slurm", "--jobs", str(schedule.jobs), *_slurm_options()]
     return [
         *command,
-        *("--cores", str(len(machine.cpus()))),
+        *("--cores", str(schedule.jobs if schedule.light else len(machine.cpus()))),
         *("--default-resources", "runs=1"),
         *("--resources", f"runs={schedule.jobs}", f"mem_mb={machine.memory_bytes() // 10**6}"),
     ]

@@ -11,6 +11,7 @@ from typing import Any
 from torquic import __version__, machine, tools
 from torquic.engines.base import Engine, Job, Progress
 from torquic.errors import RunError
+from torquic.experiment.model import Video
 from torquic.network.apply import TELEMETRY, Programs
 from torquic.network.layout import CONFIG, DATA, TEMPLATE, role
 from torquic.runs import health, manifest
@@ -74,6 +75,7 @@ def _describe(prepared: Prepared, engine: Engine) -> dict[str, Any]:
         "epoch_s": None,
         "measure_start_s": run.experiment.measure_start_s,
         "measure_end_s": run.experiment.stop_s,
+        "player": _player(run.experiment.workload.video),
         "wall_s": None,
         "cpu_s": None,
         "peak_memory_bytes": None,
@@ -84,6 +86,12 @@ def _describe(prepared: Prepared, engine: Engine) -> dict[str, Any]:
         "quic_cell_share": None,
         "relays": {},
     }
+
+
+def _player(video: Video) -> dict[str, float] | None:
+    """What the analysis needs to play the segments that video clients fetched."""
+    settings = {"segments": video.segments, "segment_s": video.segment, "buffer_s": video.buffer}
+    return settings if video.clients else None
 
 
 def _run(

@@ -46,7 +46,7 @@ def runs(study: Study) -> list[Run]:
         raise InputError(f"that makes {count} runs; use fewer seeds or sweep values")
     return [
         Run(point.experiment, point.sweep, name, seed)
-        for seed in range(1, first.seeds + 1)
+        for seed in range(first.first_seed, first.first_seed + first.seeds)
         for point in study.points
         for name in point.experiment.variants
     ]

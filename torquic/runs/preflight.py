@@ -129,6 +129,7 @@ def census(experiment: Experiment) -> Census:
         counts["web"] * web.size / (cycle_s + web.size / DOWNLOAD_BYTES_PER_S)
         + counts["bulk"] * min(DOWNLOAD_BYTES_PER_S, network.client_bandwidth / 8)
         + counts["perf"] * sum(perf.sizes) / len(perf.sizes) / perf.interval
+        + counts["video"] * DOWNLOAD_BYTES_PER_S
     )
     return Census(
         base.relays,

@@ -93,7 +93,7 @@ def _workers(runs: list[Run], engine: Engine, schedule: Schedule) -> int:
     if schedule.workers:
         return schedule.workers if schedule.slurm else min(schedule.workers, cpus)
     if engine.real_time:
-        return cpus
+        return 1 if schedule.light else cpus
     useful = max(preflight.census(run.experiment).hosts for run in runs) // HOSTS_PER_WORKER
     share = SLURM_WORKERS if schedule.slurm else cpus // min(schedule.jobs, len(runs))
     return max(1, min(useful, share))

@@ -27,16 +27,17 @@ class Saved:
 
 
 def draw_all(study: Study, comparison: pl.DataFrame, folder: Path) -> list[Saved]:
-    saved = []
-    for name, section, drawing in _drawings(study, comparison):
-        if drawing is not None:
-            stem = files.safe_name(name)
-            for kind in ("png", "pdf"):
-                files.write(folder / f"{stem}.{kind}", drawing.render(kind))
-            files.write_csv(folder / f"{stem}.csv", drawing.data)
-            wide = drawing.figure.get_figwidth() > ONE_COLUMN
-            saved.append(Saved(stem, section, folder / f"{stem}.png", wide))
-    return saved
+    drawings = _drawings(study, comparison)
+    return [save(each, folder, name, section) for name, section, each in drawings if each]
+
+
+def save(drawing: Drawing, folder: Path, name: str, section: str = "") -> Saved:
+    stem = files.safe_name(name)
+    for kind in ("png", "pdf"):
+        files.write(folder / f"{stem}.{kind}", drawing.render(kind))
+    files.write_csv(folder / f"{stem}.csv", drawing.data)
+    wide = drawing.figure.get_figwidth() > ONE_COLUMN
+    return Saved(stem, section, folder / f"{stem}.png", wide)
 
 
 def _drawings(study: Study, comparison: pl.DataFrame) -> Iterator[tuple[str, str, Drawing | None]]:
@@ -76,6 +77,8 @@ def _cdfs(study: Study) -> Iterator[tuple[str, str, list[Panel]]]:
     yield "circuit_build", "Relays and circuits", [Panel("circuit_build")]
     yield "circuit_rtt", "Relays and circuits", [Panel("circuit_rtt")]
     yield "goodput", "Time to last byte", [Panel("goodput", size) for size in _sizes(study)]
+    video = [Panel(name) for name in ("join_time", "buffering_ratio", "buffering_rate")]
+    yield "video", "Time to last byte", video
     single = {
         "ttfb": ("ttfb", ALL),
         "ttfb_with_setup": ("ttfb_with_setup", ALL),

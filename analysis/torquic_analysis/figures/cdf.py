@@ -1,6 +1,6 @@
 """CDFs with a band over seeds, on a linear or a tail-log axis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +30,13 @@ class Panel:
     tail: bool = False
 
 
-def draw(study: Study, panels: Sequence[Panel], point: Point) -> Drawing | None:
+#: Adds figures from elsewhere to a panel, given the factor from base units to the axis'.
+Overlay = Callable[[Axes, Panel, float], None]
+
+
+def draw(
+    study: Study, panels: Sequence[Panel], point: Point, overlay: Overlay | None = None
+) -> Drawing | None:
     """Panels without samples are left out; None if that is all of them."""
     chosen = {panel: study.select(panel.metric, panel.group, point) for panel in panels}
     chosen = {panel: found for panel, found in chosen.items() if any(s.by_seed for s in found)}
@@ -45,6 +51,9 @@ def draw(study: Study, panels: Sequence[Panel], point: Point) -> Drawing | None:
             _panel(study, axis, panel, [one for one in found if one.by_seed])
             for axis, (panel, found) in zip(axes, chosen.items(), strict=True)
         ]
+        for axis, (panel, found) in zip(axes, chosen.items(), strict=True):
+            if overlay:
+                overlay(axis, panel, units.display(panel.metric, found[0].metric.unit).scale)
     return Drawing(figure, pl.concat(data).unique(maintain_order=True))
 
 

@@ -1,0 +1,27 @@
+# Heijligers (2021), scenario 4: links of 25 ms with a jitter of 10 and 25 ms.
+# A path crosses two of the star's links, so it has twice a link's latency and loss.
+network:
+  relays: 5
+  relay_bandwidth: &link 839 Mbit  # 100 MiB/s
+  client_bandwidth: *link
+  server_bandwidth: *link
+  relay_spread: false
+  relay_limit: interface
+  oniontrace: false
+  latency: 50 ms
+workload:
+  servers: 1
+  new_circuits: false
+  web: {clients: 1, think_min: 0, think_max: 0}
+variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC ran with KISTLite
+  kist: &tor2021 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
+  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, link_controller: cubic}
+  quic-nh: {<<: *quic, hystart: false}
+  quic-reno: {<<: *quic, link_controller: reno, hystart: true}
+  quic-reno-nh: {<<: *quic, link_controller: reno, hystart: false}
+seeds: 2
+bootstrap: 35 s
+warmup: 4 s
+duration: 25 s
+sweep:
+  network.jitter: [14 ms, 35 ms]  # two links: the variances add

@@ -1,0 +1,28 @@
+# Heijligers (2021), scenario 7: one measured client beside 15 that download without a break.
+# A path crosses two of the star's links, so it has twice a link's latency and loss.
+network:
+  relays: 16
+  relay_bandwidth: &link 839 Mbit  # 100 MiB/s
+  client_bandwidth: *link
+  server_bandwidth: *link
+  relay_spread: false
+  relay_limit: interface
+  oniontrace: false
+  latency: 50 ms
+  loss: 0.02%
+  jitter: 0.14 ms
+workload:
+  servers: 1
+  new_circuits: false
+  web: {clients: 1, think_min: 0, think_max: 0}
+  bulk: {clients: 15, size: 5000 KiB}
+variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC ran with KISTLite
+  kist: &tor2021 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
+  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, link_controller: cubic}
+  quic-nh: {<<: *quic, hystart: false}
+  quic-reno: {<<: *quic, link_controller: reno, hystart: true}
+  quic-reno-nh: {<<: *quic, link_controller: reno, hystart: false}
+seeds: 2
+bootstrap: 35 s
+warmup: 6 s
+duration: 20 s

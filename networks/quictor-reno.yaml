@@ -1,0 +1,22 @@
+# A control for quictor-network: Reno under both transports, as their CUBICs differ under loss.
+network:
+  relays: 5
+  relay_bandwidth: 100 Mbit  # the paper gives none
+  latency: 50 ms
+  latency_max: 100 ms
+  loss: 1%
+  loss_max: 2.5%
+  tcp_controller: reno
+  oniontrace: false
+workload:
+  servers: 2
+  web: {clients: 9, size: 2 MB, timeout: 10 min}
+  bulk: {clients: 1, size: 5 MB}
+  video: {clients: 1, length: 2 min}
+variants:
+  kist: &tor2018 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
+  quic: {<<: *tor2018, scheduler: kistlite}
+seeds: 3
+bootstrap: 35 s
+warmup: 5 s
+duration: 3 min

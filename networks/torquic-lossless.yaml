@@ -1,0 +1,14 @@
+# Our own study: 150 hosts, congested, with today's Tor and no loss.
+network:
+  relays: 20
+  relay_bandwidth: 2 Mbit
+  oniontrace: false
+workload:
+  servers: 72
+  web: {clients: 50, think_min: 1 s, think_max: 25 s}
+  bulk: {clients: 5, size: 1 MiB}
+variants: [vanilla, kist, quic, quic-backpressure]
+seeds: 5
+bootstrap: 40 s
+warmup: 10 s
+duration: 50 s
