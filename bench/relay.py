@@ -61,7 +61,7 @@ def main_cost(result: Result) -> float:
 
 def main() -> None:
     cores, console = len(os.sched_getaffinity(0)), Console(width=140)
-    seconds, repeats = setting("RELAY_SECONDS", 4), setting("RELAY_REPEATS", 5)
+    seconds, repeats = setting("RELAY_SECONDS", 3), setting("RELAY_REPEATS", 5)
     chosen = arms(cores)
     load = Load(LINKS, CIRCUITS, seconds)
     alone = replace(load, generators=chosen[-1].workers)

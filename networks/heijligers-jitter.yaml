@@ -24,4 +24,4 @@ bootstrap: 35 s
 warmup: 4 s
 duration: 25 s
 sweep:
-  network.jitter: [14 ms, 35 ms]  # two links: the variances add
+  network.jitter: [35 ms]  # two links, whose variances add; the full size adds 14 ms

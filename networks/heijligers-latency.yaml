@@ -23,4 +23,4 @@ bootstrap: 35 s
 warmup: 4 s
 duration: 25 s
 sweep:
-  network.latency: [20 ms, 50 ms, 100 ms]
+  network.latency: [20 ms, 100 ms]  # the full size adds 50 ms

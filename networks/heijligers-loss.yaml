@@ -24,4 +24,4 @@ bootstrap: 35 s
 warmup: 4 s
 duration: 25 s
 sweep:
-  network.loss: [0.02%, 0.2%, 1.99%]
+  network.loss: [0.2%, 1.99%]  # the full size adds 0.02%

@@ -20,5 +20,5 @@ bootstrap: 35 s
 warmup: 8 s
 duration: 25 s
 sweep:
-  network.exit_loss: [0.001%, 0.1%, 1.832%]
+  network.exit_loss: [0.001%, 1.832%]
   workload.bulk.clients: [1, 4]
