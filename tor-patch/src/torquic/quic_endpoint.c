@@ -118,7 +118,9 @@ quic_endpoint_sync(void)
     wanted = address;
     open_port();
   }
-  quic_link_key_changed();
+  /* Workers cannot ask for the key when a packet comes. */
+  if (torquic_get_options()->QUICWorkers)
+    quic_link_key_changed();
   return port >= 0;
 }
 

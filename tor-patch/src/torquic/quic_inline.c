@@ -5,6 +5,7 @@
 
 #include "core/or/or.h"
 #include "lib/evloop/compat_libevent.h"
+#include "torquic/hooks.h"
 #include "torquic/options.h"
 #include "torquic/quic_conn.h"
 #include "torquic/quic_socket.h"
@@ -85,6 +86,7 @@ socket_cb(evutil_socket_t fd, short what, void *arg)
   (void) fd;
   (void) arg;
   if (what & EV_READ) {
+    quic_link_key_changed();
     quic_socket_receive(&sock, deliver, endpoint);
     /* Let Tor read first, so that one packet can carry every answer. */
     dispatch_events();
