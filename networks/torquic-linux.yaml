@@ -10,8 +10,12 @@ workload:
   servers: 2
   web: {clients: 20, think_min: 1 s, think_max: 25 s}
   bulk: {clients: 2, size: 1 MiB}
-variants: [kist, quic]
+variants:
+  kist:
+  quic-one-stream: {base: quic, stream_per_circuit: false}
+  quic:
+  quic-cubic:
 seeds: 5
 bootstrap: 40 s
 warmup: 10 s
-duration: 2 min
+duration: 80 s

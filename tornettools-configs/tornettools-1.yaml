@@ -1,5 +1,6 @@
 # 1% of the Tor network, from tornettools. docs/networks.md says which inputs to fetch:
 #     torquic simulate tornettools-1 --set network.tornettools.inputs=FOLDER
+# A run is estimated to take 17 GiB and 40 CPU-hours; --dry-run predicts it for your settings.
 network:
   tornettools:
     scale: 1%

@@ -1,5 +1,6 @@
 # 10% of the Tor network, from tornettools. docs/networks.md says which inputs to fetch:
 #     torquic simulate tornettools-10 --set network.tornettools.inputs=FOLDER
+# A run is estimated to take 160 GiB and 380 CPU-hours; --dry-run predicts it for your settings.
 network:
   tornettools:
     scale: 10%

@@ -36,6 +36,9 @@ claims:
   - {<<: *web, part: lossy, variant: quic-one-stream}
   - {<<: *web, part: lossy, baseline: quic-one-stream}
   - {<<: *web, part: lossy, variant: quic-cubic, baseline: quic}
+  - {<<: *web, part: linux, variant: quic-one-stream}
+  - {<<: *web, part: linux, baseline: quic-one-stream}
+  - {<<: *web, part: linux, variant: quic-cubic, baseline: quic}
 
 figures:
   headline: {part: lossless, panels: &main [ttlb/web-320KiB, circuit_congestion, goodput/bulk-1MiB]}
