@@ -147,5 +147,6 @@ def test_quic_buffers_count_towards_max_mem_in_queues(lab):
             blob = (circuit.to_bytes(4) + bytes([cells.RELAY]) + bytes(cells.BODY)) * 875
             lab.until(lambda link=link, blob=blob: link.call("write", blob, len(blob)))
     lab.until(lambda: any(link.ended for link in hoarders))
-    assert "Giving up QUIC circuits and links" in relay.log
+    # A worker can end a link before the main thread has said why.
+    lab.until(lambda: "Giving up QUIC circuits and links" in relay.log)
     assert light.carries_circuits(0x8000FFFE)
