@@ -9,9 +9,9 @@ title: Basyoni et al. (2021), QuicTor
   - warmup=2min
   - duration=20min
 parts:
-  network: {engine: kernel, together: 6, full: *network, full_engine: shadow}
-  reno: {engine: kernel, together: 6, full: *network, full_engine: shadow}
-  today: {engine: kernel, together: 6, full: *network, full_engine: shadow}
+  network: {engine: kernel, together: 3, full: *network, full_engine: shadow}
+  reno: {engine: kernel, together: 3, full: *network, full_engine: shadow}
+  today: {engine: kernel, together: 3, full: *network, full_engine: shadow}
 
 .gain: &gain {part: network, statistic: mean, variant: quic, baseline: kist}
 .web: &web {<<: *gain, metric: ttlb_with_setup, group: web-2000000B}

@@ -11,7 +11,7 @@ parts:
   network: {engine: shadow, full: *network}
   loss:
     engine: kernel
-    together: 4
+    together: 2
     full:
       - workload.bulk.size=32MiB
       - workload.bulk.timeout=30min

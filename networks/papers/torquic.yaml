@@ -12,7 +12,7 @@ title: Is QUIC faster than KIST?
 parts:
   lossless: {engine: shadow, full: *network}
   lossy: {engine: shadow, full: *network}
-  linux: {engine: kernel, together: 4, full: [seeds=10, duration=10min]}
+  linux: {engine: kernel, together: 2, full: [seeds=10, duration=10min]}
 
 .web: &web {metric: ttlb, group: web-320KiB, variant: quic, baseline: kist}
 .congestion: &congestion {metric: circuit_congestion, variant: quic, baseline: kist}
