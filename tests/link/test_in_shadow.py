@@ -98,7 +98,7 @@ def test_a_light_circuit_goes_first_and_bulk_circuits_share_evenly(simulate, lin
 
 
 @pytest.mark.slow
-def test_a_circuit_that_nobody_reads_costs_its_neighbour_little(simulate, tmp_path):
+def test_a_circuit_that_nobody_reads_costs_its_neighbour_little(simulate, tmp_path, workers):
     result = simulate("stalled", QUICBackPressure=1)
     assert result["beside"] >= 0.9 * result["alone"] > 0.8 * UPLINK
     assert result["alive"]
@@ -107,7 +107,8 @@ def test_a_circuit_that_nobody_reads_costs_its_neighbour_little(simulate, tmp_pa
         stats = Relay(tmp_path / f"relay{number}", address).records("stats")
         held = max(int(record["quic_buffered"]) for record in stats)
         print(f"relay {number} held at most {held} bytes in QUIC's buffers")
-        assert held < 2**20
+        # A worker's mailboxes count too, whatever passes through them.
+        assert held < 2**20 + workers * 2**19
 
 
 def test_a_relay_that_was_killed_is_in_use_again_within_a_minute(simulate):
