@@ -86,6 +86,8 @@ def judge(claim: Claim, study: Study | None) -> Finding:
         values = (values - bases[0]) / abs(bases[0].mean())
     estimate = intervals.over_seeds(values)
     value, low, high = map(float, (estimate.value, estimate.low, estimate.high))
+    if bases and low < -1 <= value:
+        low = -1.0  # nothing falls by more than all of itself
     note = _caveats(sides)
     if len(seeds) == 1:
         return Finding(claim, comparison.ONE_SEED, value, seeds=1, note=note)
