@@ -65,6 +65,12 @@ def test_a_report_without_results_is_refused(tmp_path):
         report(tmp_path, "A paper", [Claim(**WHAT)], {})
 
 
+def test_a_figure_counts_a_download_once_though_two_panels_show_it(tmp_path):
+    write_timed(tmp_path, "kist", 1, [1] * 9, failed=1)
+    figure = load(tmp_path).plot_cdf("ttlb", ["all", "web-320KiB"])
+    assert "kist 1+0 of 10." in " ".join(text.get_text() for text in reversed(figure.texts))
+
+
 def test_each_client_counts_once_in_client_ttlb(tmp_path):
     busy = [download(n, 50, ttlb) for n, ttlb in enumerate([1, 1, 1, 1, 9])]
     write_run(tmp_path, clients={"webclient1": busy, "webclient2": [download(0, 50, 5)]})

@@ -60,6 +60,8 @@ def draw(
 def _left_out(shown: list[Series]) -> str:
     """The downloads that the curves cannot show."""
     distinct = {(one.variant, one.group): one for one in shown if one.metric.of_downloads}
+    if any(group == ALL for _, group in distinct):
+        distinct = {key: one for key, one in distinct.items() if one.group == ALL}
     parts = []
     for variant in dict.fromkeys(name for name, _ in distinct):
         counts = outcomes(
