@@ -98,6 +98,13 @@ def test_a_light_circuit_goes_first_and_bulk_circuits_share_evenly(simulate, lin
 
 
 @pytest.mark.slow
+def test_a_shorter_socket_backlog_speeds_a_light_circuit_and_keeps_the_uplink_full(simulate):
+    short, long = (simulate("priority", "separate", QUICSocketBacklog=f"{n} KB") for n in (4, 64))
+    assert short["light_s"] < long["light_s"] - 0.02
+    assert short["bulk_bit_s"] > 0.9 * UPLINK
+
+
+@pytest.mark.slow
 def test_a_circuit_that_nobody_reads_costs_its_neighbour_little(simulate, tmp_path, workers):
     result = simulate("stalled", QUICBackPressure=1)
     assert result["beside"] >= 0.9 * result["alone"] > 0.8 * UPLINK

@@ -28,6 +28,10 @@ def test_good_options_pass(tor, tmp_path):
         ({"QUICCongestionControl": "vegas"}, "must be reno, cubic or bbr2"),
         ({"QUICMaxDatagram": 1473}, "between 1200 and 1472"),
         ({"QUICMaxStreams": 0}, "between 1 and 65536"),
+        ({"QUICAckDelay": 0}, "between 1 msec and 50 msec"),
+        ({"QUICAckDelay": "1 second"}, "between 1 msec and 50 msec"),
+        ({"QUICSocketBacklog": "1 KB"}, "between 2 KB and 4 MB"),
+        ({"QUICSocketBacklog": "5 GB"}, "between 2 KB and 4 MB"),
         ({"QUICWorkers": 65}, "between 0 and 64"),
         ({"QUICStreamWindow": "5 GB"}, "between 16 KB and 16 MB"),
         ({"QUICBackPressure": 1, "QUICStreamPerCircuit": 0}, "needs QUICStreamPerCircuit 1"),
@@ -43,7 +47,7 @@ def test_the_manual_gives_every_option_and_its_default():
     source = (ROOT / "tor-patch/src/torquic/options.inc").read_text()
     defaults = dict(re.findall(r'CONF_VAR\((\w+), .*, (?:"(.*)"|NULL)\)', source))
     manual = (ROOT / "docs/torrc.md").read_text()
-    documented = re.findall(r"^### (\w+) .*?\(Default:\s(\w+)\)", manual, re.M | re.S)
+    documented = re.findall(r"^### (\w+) .*?\(Default:\s([\w ]+)\)", manual, re.M | re.S)
     assert dict(documented) == {name: value or "none" for name, value in defaults.items()}
 
 

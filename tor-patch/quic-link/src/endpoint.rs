@@ -108,8 +108,7 @@ impl Endpoint {
     }
 
     fn insert(&mut self, quic: quiche::Connection, peer: SocketAddr, own_id: &[u8]) -> LinkId {
-        let link =
-            Link::new(quic, peer, self.settings.stream_per_circuit, self.limits, Instant::now());
+        let link = Link::new(quic, peer, &self.settings, self.limits, Instant::now());
         self.last_id += 1;
         self.strangers += usize::from(link.is_stranger());
         self.routes.add(Key::id(peer, own_id), self.last_id);

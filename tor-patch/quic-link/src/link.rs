@@ -9,7 +9,7 @@ use crate::circuits::Circuits;
 use crate::event::{EventKind, Notes};
 use crate::staging::Allowance;
 use crate::window::{Congestion, Window};
-use crate::{Error, Limits, Outbox};
+use crate::{Error, Limits, Outbox, Settings};
 
 /// Our address as quiche knows it. A link has one path, so the real one does not matter.
 pub const LOCAL: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::UNSPECIFIED), 0);
@@ -18,8 +18,9 @@ const PACKETS_PER_TURN: usize = 16;
 /// Packets that one ACK may cover. RFC 9000 suggests two; without a kernel to
 /// send them, that costs a system call for every second packet.
 const PACKETS_PER_ACK: u32 = 10;
-/// An ACK waits an eighth of the round trip, within these bounds.
-const ACK_DELAY: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(5));
+/// On a shorter round trip than this, the ACK delay shrinks in proportion.
+const FULL_ACK_DELAY_RTT_MS: u32 = 40;
+const LEAST_ACK_DELAY: Duration = Duration::from_millis(1);
 /// Room for an ACK frame with a few ranges.
 const ACK_FRAME_LEN: usize = 32;
 /// A shorter datagram holds no cell. It may open the window, so it is acted on at once.
@@ -37,6 +38,7 @@ pub struct Link {
     quic: quiche::Connection,
     circuits: Circuits,
     limits: Limits,
+    ack_delay_ms: u32,
     peer: SocketAddr,
     started: Instant,
     established: bool,
@@ -73,16 +75,17 @@ impl Link {
     pub(crate) fn new(
         quic: quiche::Connection,
         peer: SocketAddr,
-        stream_per_circuit: bool,
+        settings: &Settings,
         limits: Limits,
         now: Instant,
     ) -> Self {
         Self {
             owner: 0,
             notes: Notes::default(),
-            circuits: Circuits::new(quic.is_server(), stream_per_circuit),
+            circuits: Circuits::new(quic.is_server(), settings.stream_per_circuit),
             quic,
             limits,
+            ack_delay_ms: settings.ack_delay_ms,
             peer,
             started: now,
             established: false,
@@ -308,7 +311,10 @@ impl Link {
     }
 
     fn delay_ack(&mut self, now: Instant) {
-        self.ack_at.get_or_insert(now + (self.congestion.rtt / 8).clamp(ACK_DELAY.0, ACK_DELAY.1));
+        self.ack_at.get_or_insert_with(|| {
+            let scaled = self.congestion.rtt * self.ack_delay_ms / FULL_ACK_DELAY_RTT_MS;
+            now + scaled.min(Duration::from_millis(self.ack_delay_ms.into())).max(LEAST_ACK_DELAY)
+        });
     }
 
     fn allowance(&self) -> Allowance {

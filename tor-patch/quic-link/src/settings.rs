@@ -17,8 +17,8 @@ const CONTROL_WINDOW: u64 = 1 << 20;
 /// Out of reach on purpose. quiche renews connection credit only when half of
 /// it has been read, so paused streams would deadlock any real limit.
 const CONNECTION_WINDOW: u64 = 1 << 60;
-/// Advertised to the peer; leaves room for a late timer above our longest delay.
-const MAX_ACK_DELAY_MS: u64 = 10;
+/// The peer is told of this much more than our longest ACK delay, to allow for a late timer.
+const ACK_SLACK_MS: u64 = 5;
 
 #[repr(u32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +40,8 @@ pub struct Settings {
     pub first_window: u32,
     /// Where that growth ends.
     pub max_window: u32,
+    /// The longest that an ACK waits; at least 1.
+    pub ack_delay_ms: u32,
     pub hystart: bool,
     /// When false, the circuits that we create share the control stream.
     pub stream_per_circuit: bool,
@@ -106,7 +108,7 @@ impl Settings {
         config.set_curves_list("X25519")?;
         config.set_application_protos(&[ALPN])?;
         config.set_disable_active_migration(true);
-        config.set_max_ack_delay(MAX_ACK_DELAY_MS);
+        config.set_max_ack_delay(u64::from(self.ack_delay_ms) + ACK_SLACK_MS);
         config.set_max_send_udp_payload_size(self.max_datagram as usize);
         config.set_initial_max_data(CONNECTION_WINDOW);
         config.set_max_connection_window(CONNECTION_WINDOW);

@@ -16,6 +16,8 @@
 #define MAX_DATAGRAM 1472
 #define MAX_STREAMS 65536
 #define MAX_WORKERS 64
+#define MAX_ACK_DELAY_MS 50
+#define MIN_SOCKET_BACKLOG (2 << 10)
 #define MIN_WINDOW (16 << 10)
 #define MAX_WINDOW (16 << 20)
 /** A circuit's first receive window. It holds the 1000 cells of a fixed SENDME
@@ -78,6 +80,7 @@ torquic_link_settings(void)
     .max_streams = current->QUICMaxStreams,
     .first_window = MIN(first, max_window),
     .max_window = max_window,
+    .ack_delay_ms = current->QUICAckDelay,
     .hystart = current->QUICHyStart,
     .stream_per_circuit = current->QUICStreamPerCircuit,
   };
@@ -99,6 +102,11 @@ find_fault(const torquic_options_t *options)
       return "QUICMaxStreams must be between 1 and 65536.";
     if (options->QUICWorkers > MAX_WORKERS)
       return "QUICWorkers must be between 0 and 64.";
+    if (options->QUICAckDelay < 1 || options->QUICAckDelay > MAX_ACK_DELAY_MS)
+      return "QUICAckDelay must be between 1 msec and 50 msec.";
+    if (options->QUICSocketBacklog < MIN_SOCKET_BACKLOG ||
+        options->QUICSocketBacklog > MAX_SOCKET_BACKLOG)
+      return "QUICSocketBacklog must be between 2 KB and 4 MB.";
     if (window && (window < MIN_WINDOW || window > MAX_WINDOW))
       return "QUICStreamWindow must be 0, or between 16 KB and 16 MB.";
     if (options->QUICBackPressure && !options->QUICStreamPerCircuit)

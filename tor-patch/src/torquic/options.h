@@ -15,6 +15,9 @@
 
 typedef struct torquic_options_t torquic_options_t;
 
+/** The most that KIST leaves in the shared socket, however fast it drains. */
+#define MAX_SOCKET_BACKLOG (4 << 20)
+
 extern const struct config_format_t torquic_options_fmt;
 
 const torquic_options_t *torquic_get_options(void);

@@ -25,7 +25,7 @@ typedef enum { TQ_RENO, TQ_CUBIC, TQ_BBR2 } tq_controller_t;
 /** See Settings in settings.rs. */
 typedef struct {
   tq_controller_t controller;
-  uint32_t max_datagram, max_streams, first_window, max_window;
+  uint32_t max_datagram, max_streams, first_window, max_window, ack_delay_ms;
   bool hystart, stream_per_circuit;
 } tq_settings_t;
 

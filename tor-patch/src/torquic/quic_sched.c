@@ -26,12 +26,11 @@
 /** A packet holds one stream's data, so circuits that took turns cell by cell
  * would fill a third of each. Five cells nearly fill two packets. */
 #define CELLS_PER_TURN 5
-#define MIN_TARGET (16 << 10)
-#define MAX_TARGET (4 << 20)
+#define FIRST_TARGET (64 << 10)
 
 /** How full one KIST run may leave the shared socket. It settles near twice
  * what the uplink drains between runs, as Linux's byte queue limits do. */
-static ssize_t target = 4 * MIN_TARGET;
+static ssize_t target = FIRST_TARGET;
 /** What is left of that in this run; meaningful only if measured. */
 static ssize_t room = 0;
 static bool measured = false;
@@ -49,9 +48,10 @@ measure_room(void)
 {
   const ssize_t backlog = quic_driver->backlog();
   if (ran_out && backlog < target / 4)
-    target = MIN(target * 2, MAX_TARGET);
+    target = MIN(target * 2, MAX_SOCKET_BACKLOG);
   else if (backlog > target / 2)
-    target = MAX(target - target / 8, MIN_TARGET);
+    target -= target / 8;
+  target = MAX(target, (ssize_t) torquic_get_options()->QUICSocketBacklog);
   room = target - backlog;
   measured = true;
   ran_out = false;

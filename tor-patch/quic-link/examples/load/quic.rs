@@ -18,6 +18,7 @@ const SETTINGS: Settings = Settings {
     max_streams: 65_536,
     first_window: 512 << 10,
     max_window: 16 << 20,
+    ack_delay_ms: 5,
     hystart: true,
     stream_per_circuit: true,
 };

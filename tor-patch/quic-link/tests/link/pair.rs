@@ -17,6 +17,7 @@ pub const SETTINGS: Settings = Settings {
     max_streams: 50,
     first_window: 64 << 10,
     max_window: 64 << 10,
+    ack_delay_ms: 5,
     hystart: false,
     stream_per_circuit: true,
 };

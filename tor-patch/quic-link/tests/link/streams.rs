@@ -1,6 +1,6 @@
 //! Circuits on streams: order, independence, credit and back-pressure.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use torquic_link::cell::{CELL_LEN, CREATE2, DESTROY, RELAY};
 use torquic_link::{Controller, EventKind, Limits, Settings, heap};
@@ -185,6 +185,21 @@ fn the_window_grows_on_a_long_path() {
         pair.last_flight > 8 * settings.first_window as usize
     });
     assert_eq!(pair.a.error, None);
+}
+
+#[test]
+fn an_ack_waits_as_long_as_it_is_set_to() {
+    for ack_delay_ms in [5, 25] {
+        let mut pair = Pair::connecting(Settings { ack_delay_ms, ..SETTINGS }, Limits::default());
+        pair.one_way = Duration::from_millis(25);
+        let mut pair = pair.opened(1);
+        pair.a.send(1, RELAY, 0);
+        let before = Instant::now();
+        pair.b.take(pair.a.flight(), pair.a.address);
+        let delay = Duration::from_millis(ack_delay_ms.into());
+        let set_at = pair.b.endpoint.next_timeout().unwrap() - delay;
+        assert!((before..=Instant::now()).contains(&set_at));
+    }
 }
 
 #[test]

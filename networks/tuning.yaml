@@ -1,0 +1,22 @@
+# Why QUIC does not win on our study's network, cut to eight relays. Its seeds are not the study's.
+network:
+  relays: 8
+  relay_bandwidth: 2 Mbit
+  oniontrace: false
+workload:
+  servers: 2
+  web: {clients: 20, think_min: 1 s, think_max: 25 s}
+  bulk: {clients: 2, size: 1 MiB}
+variants:
+  kist:
+  quic:
+  quic-late-acks: {base: quic, torrc: [QUICAckDelay 25 msec]}
+  quic-short-backlog: {base: quic, torrc: [QUICSocketBacklog 4 KB]}
+  # EWMA forgets within a second, so that busy circuits share a relay evenly.
+  kist-even: {base: kist, torrc: &even [CircuitPriorityHalflife 0.5, +ConsensusParams CircuitPriorityTickSecs=1]}
+  quic-even: {base: quic, torrc: *even}
+first_seed: 101
+seeds: 4
+bootstrap: 40 s
+warmup: 10 s
+duration: 120 s
