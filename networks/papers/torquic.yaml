@@ -32,6 +32,9 @@ claims:
   - {<<: *web, part: lossless, variant: quic-backpressure, baseline: quic}
   - {<<: *congestion, part: lossless, variant: quic-backpressure, baseline: quic}
   - {<<: *web, part: lossy, variant: quic-backpressure, baseline: quic}
+  - {<<: *web, part: lossless, variant: quic-tuned, at_most: -0.25}
+  - {<<: *congestion, part: lossless, variant: quic-tuned, at_most: -0.5}
+  - {<<: *bulk, part: lossless, variant: quic-tuned, at_least: 0}
   # From kist to quic-cubic in three steps: scheduling and loss recovery, streams, the controller.
   - {<<: *web, part: lossy, variant: quic-one-stream}
   - {<<: *web, part: lossy, baseline: quic-one-stream}
