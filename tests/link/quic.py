@@ -10,7 +10,12 @@ ACCEPTED, CONNECTED = 0, 1
 
 class Settings(c.Structure):
     _fields_ = (
-        *((name, c.c_uint32) for name in ("controller", "datagram", "streams", "first", "window")),
+        ("controller", c.c_uint32),
+        ("max_datagram", c.c_uint32),
+        ("max_streams", c.c_uint32),
+        ("first_window", c.c_uint32),
+        ("max_window", c.c_uint32),
+        ("ack_delay_ms", c.c_uint32),
         ("hystart", c.c_bool),
         ("stream_per_circuit", c.c_bool),
     )
@@ -29,7 +34,7 @@ class Datagram(c.Structure):
 
 
 class Event(c.Structure):
-    _fields_ = (("kind", c.c_uint32), ("link", c.c_uint64), ("rest", c.c_uint64 * 3))
+    _fields_ = (("kind", c.c_uint32), *((n, c.c_uint64) for n in ("link", "owner", "key", "value")))
 
 
 _BYTES = (c.c_char_p, c.c_size_t)
@@ -100,7 +105,14 @@ class Endpoint:
     def __init__(self, world, socket, stream_per_circuit=True, window=16 << 20):
         self.world, self.socket = world, socket
         socket.setblocking(False)
-        settings = Settings(0, 1472, 4096, min(window, 512 << 10), window, 0, stream_per_circuit)
+        settings = Settings(
+            max_datagram=1472,
+            max_streams=4096,
+            first_window=min(window, 512 << 10),
+            max_window=window,
+            ack_delay_ms=5,
+            stream_per_circuit=stream_per_circuit,
+        )
         self.handle = world.library.tq_new(c.byref(settings))
         self.established = []
         self.readers = []
