@@ -80,3 +80,40 @@ def test_each_client_counts_once_in_client_ttlb(tmp_path):
     busy = [download(n, 50, ttlb) for n, ttlb in enumerate([1, 1, 1, 1, 9])]
     write_run(tmp_path, clients={"webclient1": busy, "webclient2": [download(0, 50, 5)]})
     assert sorted(load(tmp_path).samples("client_ttlb")["value"]) == [1, 5]
+
+
+def write_ratios(folder, variant, ratios, **options):
+    for seed, ratio in enumerate(ratios, 1):
+        write_timed(folder, variant, seed, [seed * ratio] * 9, **options)
+
+
+def test_a_primary_claim_is_not_corrected_for_the_others(tmp_path):
+    write_ratios(tmp_path / "main", "kist", [1, 1, 1])
+    write_ratios(tmp_path / "main", "quic", [0.87, 0.9, 0.93])
+    write_ratios(tmp_path / "main", "same", [0.7, 1, 1.4])
+    others = [Claim(**WHAT | {"variant": "same"}, **CHANGE)] * 9
+    claims = [Claim(**WHAT, **CHANGE, primary=True), Claim(**WHAT, **CHANGE), *others]
+    rows = report(tmp_path, "A paper", claims, {}).findings
+    assert rows["verdict"].to_list()[:2] == ["lower", "inconclusive"]
+    assert rows["note"][1] == "could be chance"
+
+
+def test_the_map_has_each_outcome_in_its_cell(tmp_path):
+    ratios = {"a": [0.5, 0.51, 0.52], "b": [0.99, 1, 1.01], "c": [2, 2.1, 2.2], "d": [0.5, 1, 2]}
+    for part, own in ratios.items():
+        write_ratios(tmp_path / part, "kist", [1, 1, 1])
+        write_ratios(tmp_path / part, "quic", own)
+    claims = [Claim(**WHAT | {"part": part}, **CHANGE, cell=("slow", part)) for part in "abcde"]
+    report(tmp_path, "A paper", claims, {})
+    cells = pl.read_csv(tmp_path / "figures/map.csv")
+    assert cells["outcome"].to_list() == ["wins", "ties", "loses", "undecided", "undecided"]
+    assert cells["ratio"].to_list()[:4] == pytest.approx([0.51, 1, 2.1, 1], rel=1e-3)
+
+
+def test_a_baseline_may_be_at_another_case(tmp_path):
+    write_ratios(tmp_path / "main", "kist", [1, 1, 1], sweep={"case": "reno"})
+    write_ratios(tmp_path / "main", "kist", [0.5, 0.5, 0.5], sweep={"case": "bbr"})
+    where = {"variant": "kist", "at": {"case": "bbr"}, "baseline_at": {"case": "reno"}}
+    (row,) = report(tmp_path, "A paper", [Claim(**WHAT | where, **CHANGE)], {}).findings.to_dicts()
+    assert row["claim"] == "main case=bbr: ttlb p50, kist vs kist case=reno"
+    assert (row["value"], row["verdict"]) == (pytest.approx(-0.5), "lower")

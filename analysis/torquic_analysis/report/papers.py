@@ -11,7 +11,7 @@ from rich.console import Group
 from rich.text import Text
 
 from torquic_analysis.errors import AnalysisError
-from torquic_analysis.figures import papers
+from torquic_analysis.figures import grid, papers
 from torquic_analysis.figures.catalogue import save
 from torquic_analysis.formats import files
 from torquic_analysis.formats.discovery import discover
@@ -77,7 +77,10 @@ def report(out: Path, title: str, claims: list[Claim], plots: Mapping[str, paper
         studies, warnings = _studies(out, (*claims, *plots.values()), scratch)
         stage = scratch / "report"
         engines = {part: study.engine for part, study in studies.items()}
-        rows = [row(each, engines.get(each.claim.part)) for each in judge_all(claims, studies)]
+        findings = judge_all(claims, studies)
+        rows = [row(each, engines.get(each.claim.part)) for each in findings]
+        if drawing := grid.draw(findings):
+            save(drawing, stage / "figures", "map")
         for figure, plot in plots.items():
             if plot.part in studies and (drawing := papers.draw(plot, studies[plot.part], claims)):
                 save(drawing, stage / "figures", figure)
@@ -126,14 +129,20 @@ def _studies(
     return studies, warnings
 
 
+def _point(at: Mapping[str, float | str] | None) -> str:
+    return "".join(
+        f" {key.rpartition('.')[2]}={value:{'' if isinstance(value, str) else 'g'}}"
+        for key, value in (at or {}).items()
+    )
+
+
 def row(finding: Finding, engine: str | None) -> dict[str, object]:
     claim = finding.claim
     kind = next((kind for kind in _KINDS if getattr(claim, kind) is not None), None)
-    at = "".join(f" {key.rpartition('.')[2]}={value:g}" for key, value in claim.at.items())
     what = " ".join(part for part in (claim.metric, claim.group, claim.statistic) if part != ALL)
     sides = " vs ".join(filter(None, (claim.variant, claim.baseline)))
     return claim.model_dump(include=set(_TEXT)) | {
-        "claim": f"{claim.part}{at}: {what}, {sides}",
+        "claim": f"{claim.part}{_point(claim.at)}: {what}, {sides}{_point(claim.baseline_at)}",
         "kind": kind,
         "target": getattr(claim, kind) if kind else None,
         "value": finding.value,

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from torquic_analysis.errors import AnalysisError
 from torquic_analysis.stats import intervals, stalls, verdicts
@@ -15,6 +15,7 @@ from torquic_analysis.stats.intervals import Interval
 from torquic_analysis.stats.measure import lost_share, lower_bound
 from torquic_analysis.stats.metrics import LEAST, METRICS
 from torquic_analysis.stats.period import ALL
+from torquic_analysis.stats.series import Series
 from torquic_analysis.stats.study import Study
 from torquic_analysis.stats.verdicts import INCONCLUSIVE
 
@@ -23,6 +24,8 @@ REPRODUCED, NOT_REPRODUCED = "reproduced", "not reproduced"
 VALUE_TOLERANCE, CHANGE_TOLERANCE = 0.10, 0.33
 # A verdict, and the least and the most for which it holds.
 _Region = tuple[str, float, float]
+# A swept value is a number, or else the name of a case.
+_At = dict[str, Annotated[float | str, Field(union_mode="left_to_right")]]
 
 
 class Where(BaseModel):
@@ -32,7 +35,7 @@ class Where(BaseModel):
 
     part: str
     #: Swept keys, in base units. Those left out take their first value.
-    at: dict[str, float] = {}
+    at: _At = {}
 
 
 class Claim(Where):
@@ -43,11 +46,17 @@ class Claim(Where):
     statistic: Literal["p50", "p90", "p99", "mean", "geomean", "min"] = "p50"
     variant: str
     baseline: str | None = None
+    #: Where the baseline ran, if not at the same point.
+    baseline_at: _At | None = None
     published: float | None = None
     at_most: float | None = None
     at_least: float | None = None
     #: What qualifies its verdict, whatever the runs show.
     note: str = ""
+    #: Named beforehand as what the study is for, and so not corrected for the other claims.
+    primary: bool = False
+    #: Its row and column in the paper's map.
+    cell: tuple[str, str] | None = None
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
@@ -78,20 +87,33 @@ def judge_all(claims: Sequence[Claim], studies: Mapping[str, Study]) -> list[Fin
 
 def corrected(findings: list[Finding]) -> list[Finding]:
     """A verdict stands only if it survives the correction for the rest."""
-    adjusted = iter(verdicts.adjusted([f.p_value for f in findings if f.p_value is not None]))
-    for index, found in enumerate(findings):
-        chance = found.p_value is not None and next(adjusted) > verdicts.LEVEL
-        if chance and found.verdict != INCONCLUSIVE:
+    family = {
+        index: found.p_value
+        for index, found in enumerate(findings)
+        if found.p_value is not None and not found.claim.primary
+    }
+    for index, adjusted in zip(family, verdicts.adjusted(list(family.values())), strict=True):
+        found = findings[index]
+        if adjusted > verdicts.LEVEL and found.verdict != INCONCLUSIVE:
             note = "; ".join(filter(None, [verdicts.CHANCE, found.note]))
             findings[index] = replace(found, verdict=INCONCLUSIVE, note=note)
     return findings
 
 
+def _sides(claim: Claim, study: Study) -> list[Series]:
+    """Those that the study has of the variant and the baseline."""
+    wanted = (claim.variant, claim.at), (claim.baseline, claim.baseline_at or claim.at)
+    return [
+        one
+        for name, at in wanted
+        if (point := study.point(at)) is not None
+        for one in study.select(claim.metric, claim.group, point)
+        if one.variant == name
+    ]
+
+
 def judge(claim: Claim, study: Study | None) -> Finding:
-    point = study.point(claim.at) if study else None
-    found = study.select(claim.metric, claim.group, point) if study and point is not None else []
-    named = {one.variant: one for one in found}
-    sides = [named[name] for name in (claim.variant, claim.baseline) if name in named]
+    sides = _sides(claim, study) if study else []
     if len(sides) < 1 + bool(claim.baseline) or not all(side.by_seed for side in sides):
         return Finding(claim, verdicts.NO_DATA)
     if claim.statistic not in (LEAST, *METRICS[claim.metric].statistics):
