@@ -39,6 +39,8 @@ claims:
   - {<<: *ttlb, part: realistic, published: 1.289}  # table 8
   - {<<: *ttlb, part: realistic, variant: kist, published: 1.968}
   - {<<: *gain, part: realistic, published: -0.345}
+  - {<<: *gain, part: realistic, variant: quic-restart}
+  - {<<: *gain, part: realistic, baseline: quic-restart}
   - {<<: *ttlb, part: realistic, variant: quic-nh, published: 1.308}
   - {<<: *ttlb, part: realistic, variant: quic-reno, published: 1.402}
   - {<<: *ttlb, part: realistic, variant: quic-reno-nh, published: 1.403}

@@ -1,6 +1,7 @@
 title: Basyoni et al. (2021), QuicTor
 .network: &network
   - network.relays=50
+  - network.tcp_controller=reno  # Shadow has no other
   - workload.servers=35
   - workload.web.clients=315
   - workload.bulk.clients=35
@@ -9,9 +10,9 @@ title: Basyoni et al. (2021), QuicTor
   - warmup=2min
   - duration=20min
 parts:
-  network: {engine: kernel, together: 3, full: *network, full_engine: shadow}
-  reno: {engine: kernel, together: 3, full: *network, full_engine: shadow}
-  today: {engine: kernel, together: 3, full: *network, full_engine: shadow}
+  network: {engine: kernel, together: 5, full: *network, full_engine: shadow}
+  reno: {engine: kernel, together: 5, full: *network, full_engine: shadow}
+  today: {engine: kernel, together: 5, full: *network, full_engine: shadow}
   leaks:
     engine: shadow
     full:

@@ -25,6 +25,8 @@ parts:
 .wire: &wire {<<: *slowest, metric: wire_bytes, statistic: mean}
 claims:
   - {<<: *median, part: network, baseline: vanilla, published: -0.2}
+  - {<<: *median, part: network, variant: quic-bounded, baseline: quic}
+  - {<<: *median, part: network, variant: quic-bounded, baseline: vanilla}
   - {part: network, metric: ttfb, variant: quic, baseline: vanilla}
   - {<<: *slowest, at: {network.exit_loss: 0.00001, workload.bulk.clients: 1}}
   - {<<: *slowest, at: {network.exit_loss: 0.01832, workload.bulk.clients: 1}}

@@ -7,6 +7,7 @@ network:
   server_bandwidth: *link
   relay_spread: false
   relay_limit: interface
+  tcp_controller: cubic
   oniontrace: false
   latency: 50 ms
   loss: 0.02%
@@ -19,9 +20,9 @@ workload:
     clients: 2
     size: 5000 KiB
     paths: [[relay3guard, relay5middle, relay1exit], [relay4guard, relay5middle, relay1exit]]
-variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC ran with KISTLite
+variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC had KISTLite, and no restart
   kist: &tor2021 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
-  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, link_controller: cubic}
+  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, idle_restart: false}
 seeds: 3
 bootstrap: 35 s
 warmup: 10 s

@@ -7,21 +7,23 @@ network:
   server_bandwidth: *link
   relay_spread: false
   relay_limit: interface
+  tcp_controller: cubic
   oniontrace: false
   latency: 50 ms
 workload:
   servers: 1
   new_circuits: false
   web: {clients: 1, think_min: 0, think_max: 0}
-variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC ran with KISTLite
+variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC had KISTLite, and no restart
   kist: &tor2021 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
-  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, link_controller: cubic}
+  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, idle_restart: false}
   quic-nh: {<<: *quic, hystart: false}
   quic-reno: {<<: *quic, link_controller: reno, hystart: true}
   quic-reno-nh: {<<: *quic, link_controller: reno, hystart: false}
-seeds: 2
+seeds: 3
 bootstrap: 35 s
 warmup: 4 s
 duration: 25 s
+drain: 5 s
 sweep:
   network.jitter: [35 ms]  # two links, whose variances add; the full size adds 14 ms

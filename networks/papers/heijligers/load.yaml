@@ -7,6 +7,7 @@ network:
   server_bandwidth: *link
   relay_spread: false
   relay_limit: interface
+  tcp_controller: cubic
   oniontrace: false
   latency: 50 ms
   loss: 0.02%
@@ -16,13 +17,14 @@ workload:
   new_circuits: false
   web: {clients: 1, think_min: 0, think_max: 0}
   bulk: {clients: 15, size: 5000 KiB}
-variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC ran with KISTLite
+variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC had KISTLite, and no restart
   kist: &tor2021 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
-  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, link_controller: cubic}
+  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, idle_restart: false}
   quic-nh: {<<: *quic, hystart: false}
   quic-reno: {<<: *quic, link_controller: reno, hystart: true}
   quic-reno-nh: {<<: *quic, link_controller: reno, hystart: false}
-seeds: 2
+seeds: 3
 bootstrap: 35 s
 warmup: 6 s
 duration: 20 s
+drain: 5 s

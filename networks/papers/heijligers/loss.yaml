@@ -7,21 +7,23 @@ network:
   server_bandwidth: *link
   relay_spread: false
   relay_limit: interface
+  tcp_controller: cubic
   oniontrace: false
   latency: 0.1 ms
 workload:
   servers: 1
   new_circuits: false
   web: {clients: 1, think_min: 0.3 s, think_max: 0.3 s}  # the pause spares the CPU
-variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC ran with KISTLite
+variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC had KISTLite, and no restart
   kist: &tor2021 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
-  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, link_controller: cubic}
+  quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, idle_restart: false}
   quic-nh: {<<: *quic, hystart: false}
   quic-reno: {<<: *quic, link_controller: reno, hystart: true}
   quic-reno-nh: {<<: *quic, link_controller: reno, hystart: false}
-seeds: 2
+seeds: 3
 bootstrap: 35 s
 warmup: 4 s
 duration: 25 s
+drain: 5 s
 sweep:
   network.loss: [0.2%, 1.99%]  # the full size adds 0.02%

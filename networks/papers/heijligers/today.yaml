@@ -20,3 +20,4 @@ seeds: 3
 bootstrap: 35 s
 warmup: 4 s
 duration: 25 s
+drain: 5 s

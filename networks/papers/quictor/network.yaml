@@ -6,6 +6,7 @@ network:
   latency_max: 100 ms
   loss: 1%
   loss_max: 2.5%
+  tcp_controller: cubic  # the paper names none; this is the default of Linux and of its QUIC
   oniontrace: false
 workload:
   servers: 2
@@ -16,7 +17,7 @@ variants:  # the paper's "vanilla" is Tor 0.3.3, with KIST
   kist: &tor2018 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
   pctcp: *tor2018
   quic: {<<: *tor2018, scheduler: kistlite}
-seeds: 3
+seeds: 5
 bootstrap: 35 s
 warmup: 5 s
 duration: 3 min

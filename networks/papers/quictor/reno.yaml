@@ -6,7 +6,6 @@ network:
   latency_max: 100 ms
   loss: 1%
   loss_max: 2.5%
-  tcp_controller: reno
   oniontrace: false
 workload:
   servers: 2
@@ -16,7 +15,7 @@ workload:
 variants:
   kist: &tor2018 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
   quic: {<<: *tor2018, scheduler: kistlite}
-seeds: 3
+seeds: 5
 bootstrap: 35 s
 warmup: 5 s
 duration: 3 min

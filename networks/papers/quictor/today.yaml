@@ -13,7 +13,7 @@ workload:
   bulk: {clients: 1, size: 5 MB}
   video: {clients: 1, length: 2 min}
 variants: [kist, pctcp, quic]
-seeds: 3
+seeds: 5
 bootstrap: 35 s
 warmup: 5 s
 duration: 3 min

@@ -11,7 +11,8 @@ workload:
 variants:  # Tor 0.2.7 had neither KIST nor congestion control for circuits
   vanilla: {circuit_control: fixed}
   quic: {circuit_control: fixed, scheduler: vanilla}
-seeds: 3
+  quic-bounded: {base: quic, scheduler: kist}  # with the host-wide bound
+seeds: 5
 bootstrap: 40 s
 warmup: 10 s
 duration: 60 s

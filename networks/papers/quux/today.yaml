@@ -9,7 +9,7 @@ workload:
   web: {clients: 36}
   bulk: {clients: 4}
 variants: [kist, quic]
-seeds: 3
+seeds: 5
 bootstrap: 40 s
 warmup: 10 s
 duration: 60 s
