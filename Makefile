@@ -8,16 +8,17 @@ VENV := PYTHON='$(PYTHON)' sh scripts/venv.sh
 RUN_NEEDS := python c tor rust boringssl namespaces
 
 # Settings reach the recipes through the environment, so neither make nor the shell interprets them.
-$(foreach name,NET ENGINE VARIANTS SEEDS PRECISION MAX_SEEDS OUT BENCH PAPER SIZE PARTS TOR JOBS,\
+$(foreach name,NET ENGINE VARIANTS SEEDS PRECISION MAX_SEEDS OUT BENCH PAPER SIZE PARTS TOR JOBS INPUTS,\
   $(eval override $(name) := $$(value $(name)))$(eval export $(name)))
 option = $(if $($(1)),--$(2)="$$$(1)")
+inputs = $(if $(INPUTS),--set=network.tornettools.inputs="$$INPUTS")
 
 .PHONY: help setup simulate reproduce figures notebooks bench test test-slow test-tor lint lock system lint-tools
 
 help:
 	@echo 'make setup        install what is missing and build everything'
-	@echo 'make simulate     NET=toy [ENGINE= VARIANTS= SEEDS= PRECISION= MAX_SEEDS= OUT=]  run an experiment'
-	@echo 'make reproduce    PAPER=NAME [SIZE=full PARTS= TOR= JOBS= SEEDS= OUT=]  repeat a paper'
+	@echo 'make simulate     NET=toy [ENGINE= VARIANTS= SEEDS= PRECISION= MAX_SEEDS= INPUTS= OUT=]  run an experiment'
+	@echo 'make reproduce    PAPER=NAME [SIZE=full PARTS= TOR= JOBS= SEEDS= INPUTS= OUT=]  repeat a paper'
 	@echo 'make figures      OUT=DIR  analyse its results again'
 	@echo 'make notebooks    OUT=DIR  open the notebooks on its results'
 	@echo 'make bench        [BENCH=NAME]  run the scripts in bench/'
@@ -54,12 +55,12 @@ setup: .venv/campaign
 simulate: .venv/installed
 	@$(BIN)/torquic simulate $(call option,ENGINE,engine) $(call option,VARIANTS,variants) \
 	  $(call option,SEEDS,seeds) $(call option,PRECISION,precision) \
-	  $(call option,MAX_SEEDS,max-seeds) $(call option,OUT,out) -- "$$NET"
+	  $(call option,MAX_SEEDS,max-seeds) $(call option,OUT,out) $(inputs) -- "$$NET"
 
 reproduce: .venv/$(if $(filter-out 1,$(JOBS)),campaign,installed)
 	@$(BIN)/torquic reproduce $(call option,SIZE,size) $(call option,PARTS,parts) \
 	  $(call option,TOR,tor) $(call option,JOBS,jobs) $(call option,ENGINE,engine) \
-	  $(call option,SEEDS,seeds) $(call option,OUT,out) \
+	  $(call option,SEEDS,seeds) $(call option,OUT,out) $(inputs) \
 	  -- "$${PAPER:?name one: engler, heijligers, kist, quux, quictor or torquic}"
 
 figures: .venv/installed

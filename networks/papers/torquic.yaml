@@ -1,51 +1,67 @@
-title: Is QUIC faster than KIST?
-.network: &network
-  - network.relays=100
-  - network.relay_bandwidth=20Mbit
-  - workload.servers=250
-  - workload.web.clients=2500
-  - workload.bulk.clients=250
-  - seeds=10
-  - bootstrap=2min
-  - warmup=2min
-  - duration=5min
+# The plan of our own study, fixed before its runs. docs/results.md reports every claim below.
+#
+# Primary endpoint: the geometric mean of web TTLB in `headline`, for quic and for quic-fast, each
+# against kist. Each interval is to be within ±5%. If five seeds do not give that, seeds are added
+# once, by `seeds_needed`: the width decides, and never the estimate.
+# Margin: a tie is an interval wholly within 5%, and a win or a loss one that excludes no change.
+# Seeds: from 201. Loads were set, and the variants tuned, on seeds below 200.
+title: When is Tor faster over QUIC?
+.more: &more [seeds=201-220]
 parts:
-  lossless: {engine: shadow, full: *network}
-  lossy: {engine: shadow, full: *network}
-  linux: {engine: kernel, together: 2, full: [seeds=10, duration=10min]}
+  headline: {engine: shadow, full: [network.tornettools.scale=1%, workload.web.clients=230, workload.bulk.clients=15, seeds=201-210]}
+  map: {engine: shadow, full: *more}
+  map-loss: {engine: kernel, together: 3, full: *more}
+  lossless: {engine: shadow, full: *more}
+  lossy: {engine: kernel, together: 3, full: *more}
+  sysctl: {engine: kernel, together: 2, full: *more}
+  linux: {engine: kernel, full: *more}
 
-.web: &web {metric: ttlb, group: web-320KiB, variant: quic, baseline: kist}
-.congestion: &congestion {metric: circuit_congestion, variant: quic, baseline: kist}
-.bulk: &bulk {metric: goodput, group: bulk-1MiB, statistic: mean, variant: quic, baseline: kist}
+.web: &web {metric: ttlb, group: web, statistic: geomean, variant: [quic, quic-fast], baseline: kist}
+.all: &all {<<: *web, part: headline, variant: [vanilla, kist-fast, quic, quic-fast]}
+.map: &map {<<: *web, part: map}
+.loss: &loss {<<: *web, part: map-loss}
+.lossless: &lossless {<<: *web, part: lossless}
+.lossy: &lossy {<<: *web, part: lossy}
+.sysctl: &sysctl {<<: *web, part: sysctl, variant: kist, baseline_at: {case: reno}}
 claims:
-  - {<<: *web, part: lossless, at_most: -0.25}
-  - {<<: *congestion, part: lossless, at_most: -0.5}
-  - {<<: *bulk, part: lossless, at_least: 0}
-  - {<<: *web, part: lossy, at_most: -0.25}
-  - {<<: *congestion, part: lossy, at_most: -0.5}
-  - {<<: *bulk, part: lossy, at_least: 0}
-  - {<<: *web, part: linux, at_most: -0.25}
-  - {<<: *congestion, part: linux, at_most: -0.5}
-  - {<<: *bulk, part: linux, at_least: 0}
-  - {<<: *web, part: lossless, variant: kist, baseline: vanilla}
-  - {<<: *web, part: lossy, variant: kist, baseline: vanilla}
-  - {<<: *web, part: lossless, variant: quic-backpressure, baseline: quic}
-  - {<<: *congestion, part: lossless, variant: quic-backpressure, baseline: quic}
-  - {<<: *web, part: lossy, variant: quic-backpressure, baseline: quic}
-  - {<<: *web, part: lossless, variant: quic-tuned, at_most: -0.25}
-  - {<<: *congestion, part: lossless, variant: quic-tuned, at_most: -0.5}
-  - {<<: *bulk, part: lossless, variant: quic-tuned, at_least: 0}
-  # From kist to quic-cubic in three steps: scheduling and loss recovery, streams, the controller.
-  - {<<: *web, part: lossy, variant: quic-one-stream}
-  - {<<: *web, part: lossy, baseline: quic-one-stream}
-  - {<<: *web, part: lossy, variant: quic-cubic, baseline: quic}
-  - {<<: *web, part: linux, variant: quic-one-stream}
-  - {<<: *web, part: linux, baseline: quic-one-stream}
-  - {<<: *web, part: linux, variant: quic-cubic, baseline: quic}
+  - {<<: *web, part: headline, primary: true}
+  - {<<: *all, variant: [vanilla, kist-fast]}
+  - {<<: *all, variant: quic-fast, baseline: kist-fast}
+  - {<<: *all, metric: ttfb}
+  - {<<: *all, metric: circuit_congestion, group: all, statistic: mean}
+  - {<<: *all, metric: client_goodput, group: bulk, statistic: mean}
+  - {<<: *all, metric: relay_throughput, group: all, statistic: mean}
+
+  - {<<: *map, at: {case: slow-light}, cell: [2 Mbit, light]}
+  - {<<: *map, at: {case: slow-heavy}, cell: [2 Mbit, heavy]}
+  - {<<: *map, at: {case: medium-light}, cell: [20 Mbit, light]}
+  - {<<: *map, at: {case: medium-heavy}, cell: [20 Mbit, heavy]}
+  - {<<: *map, at: {case: fast-light}, cell: [100 Mbit, light]}
+  - {<<: *map, at: {case: fast-heavy}, cell: [100 Mbit, heavy]}
+  - {<<: *loss, at: {case: slow, network.loss: 0.001}, cell: [2 Mbit, 0.1% loss]}
+  - {<<: *loss, at: {case: slow, network.loss: 0.01}, cell: [2 Mbit, 1% loss]}
+  - {<<: *loss, at: {case: medium, network.loss: 0.001}, cell: [20 Mbit, 0.1% loss]}
+  - {<<: *loss, at: {case: medium, network.loss: 0.01}, cell: [20 Mbit, 1% loss]}
+  - {<<: *loss, at: {case: fast, network.loss: 0.001}, cell: [100 Mbit, 0.1% loss]}
+  - {<<: *loss, at: {case: fast, network.loss: 0.01}, cell: [100 Mbit, 1% loss]}
+
+  - {<<: *lossless, variant: [kist-global, pctcp, quic, quic-fast]}
+  - {<<: *lossless, variant: [quic-one-stream, kist-deadlines], baseline: kist-global}
+  - {<<: *lossless, variant: quic, baseline: quic-one-stream}
+  - {<<: *lossless, variant: [quic-cubic, quic-restart], baseline: quic}
+  - {<<: *lossless, variant: kist-fast, baseline: kist-deadlines}
+  - {<<: *lossless, variant: quic-fast, baseline: kist-fast}
+  - {<<: *lossy, variant: [kist-global, pctcp, quic, quic-fast]}
+  - {<<: *lossy, variant: [quic-one-stream, kist-deadlines], baseline: kist-global}
+  - {<<: *lossy, variant: quic, baseline: quic-one-stream}
+  - {<<: *lossy, variant: [quic-cubic, quic-no-restart], baseline: quic}
+  - {<<: *lossy, variant: kist-fast, baseline: kist-deadlines}
+  - {<<: *lossy, variant: quic-fast, baseline: kist-fast}
+  - {<<: *sysctl, at: {case: no-restart}}
+  - {<<: *sysctl, at: {case: cubic}}
+  - {<<: *sysctl, at: {case: bbr}}
+
+  - {<<: *web, part: linux}
 
 figures:
-  headline: {part: lossless, panels: &main [ttlb/web-320KiB, circuit_congestion, goodput/bulk-1MiB]}
-  lossy: {part: lossy, panels: *main}
-  linux: {part: linux, panels: *main}
-  congestion: {part: lossless, panels: &parts [tor_queue, link_delay]}
-  congestion-lossy: {part: lossy, panels: *parts}
+  headline: {part: headline, panels: [ttfb/web, ttlb/web, circuit_congestion, goodput/bulk]}

@@ -19,7 +19,7 @@ from torquic_analysis.stats.downloads import size_name
 
 def groups(workload):
     sizes = {f"{kind}-{size_name(getattr(workload, kind).size)}" for kind in ("web", "bulk")}
-    return sizes | {"all", "guard", "middle", "exit", "control"}
+    return sizes | {"all", "web", "bulk", "guard", "middle", "exit", "control"}
 
 
 @pytest.mark.parametrize("full", [False, True])
@@ -29,7 +29,8 @@ def test_claims_and_figures_name_what_their_experiments_run(name, full):
     studies = {part: own.study(part, full, (), None, None) for part in own.parts}
     for each in (*own.claims, *own.figures.values()) if full else own.claims:
         points = studies[each.part].points
-        assert any(each.at.items() <= point.sweep.items() for point in points), each
+        for at in each.at, getattr(each, "baseline_at", None) or {}:
+            assert any(at.items() <= point.sweep.items() for point in points), each
     for claim in own.claims:
         experiment = studies[claim.part].points[0].experiment
         assert {claim.variant, claim.baseline} - {None} <= experiment.variants.keys(), claim
@@ -37,6 +38,14 @@ def test_claims_and_figures_name_what_their_experiments_run(name, full):
     for part, study in studies.items():
         engine = (full and own.parts[part].full_engine) or own.parts[part].engine
         assert engine == "shadow" or census(study.points[-1].experiment).hosts <= 80
+
+
+def test_tornettools_inputs_go_only_to_the_parts_that_run_it(tmp_path):
+    own, given = paper.read("torquic"), [f"network.tornettools.inputs={tmp_path}"]
+    headline, small = (own.study(part, False, given, None, None) for part in ("headline", "map"))
+    assert headline.points[0].experiment.network.tornettools.inputs == tmp_path
+    assert small.points[0].experiment.network.tornettools is None
+    assert paper.read("kist").settings_of("network", given) == given
 
 
 def test_positions_give_the_relays_of_quux():

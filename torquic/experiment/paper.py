@@ -21,6 +21,7 @@ from torquic_analysis.stats.claims import Claim
 OWN_TOR, OWN_BASELINES = "my-tor", ("kist", "vanilla")
 #: The paper that measures one relay and no network, and so has no file.
 BENCHMARK = "engler"
+_TORNETTOOLS = "network.tornettools."
 
 
 class Part(BaseModel):
@@ -53,12 +54,24 @@ class Paper(BaseModel):
         self, part: str, full: bool, settings: Sequence[str], seeds: str | None, tor: Path | None
     ) -> Study:
         net = f"{self.name}-{part}"
-        settings = [*self.parts[part].full, *settings] if full else settings
+        settings = [*(self.parts[part].full if full else ()), *self.settings_of(part, settings)]
         added = None
         if tor:
             baseline = load(net).resolved["variants"][self._baseline(part)]
             added = {OWN_TOR: baseline | {"tor": str(tor.absolute())}}
         return load(net, settings, None, seeds, added)
+
+    def settings_of(self, part: str, settings: Sequence[str]) -> list[str]:
+        """Where only some parts run tornettools, its keys are for those alone."""
+        others = [each for each in settings if not each.lstrip().startswith(_TORNETTOOLS)]
+        if len(others) == len(settings):
+            return others
+        imported = {
+            name
+            for name in self.parts
+            if load(f"{self.name}-{name}").points[0].experiment.network.tornettools
+        }
+        return others if imported and part not in imported else list(settings)
 
     def _baseline(self, part: str) -> str:
         variants = load(f"{self.name}-{part}").resolved["variants"]

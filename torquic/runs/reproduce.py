@@ -57,7 +57,7 @@ def _engine_and_schedule(request: Request, name: str, given: Schedule) -> tuple[
     if not engine.real_time:
         return engine, given
     # Other settings could make a light part heavy.
-    together = 1 if request.settings else part.together
+    together = 1 if request.paper.settings_of(name, request.settings) else part.together
     return engine, replace(given, jobs=together, workers=None, slurm=False, light=together > 1)
 
 

@@ -1,21 +1,16 @@
-# Our own study at 1% loss, cut down to run on Linux's own TCP, which recovers from loss
-# faster than Shadow's.
+# The lossless point again, to check Shadow's ratios against Linux. Shadow's TCP never restarts.
 network:
   relays: 8
-  relay_bandwidth: 2 Mbit
-  loss: 1%
-  tcp_controller: reno
+  relay_bandwidth: 20 Mbit
+  client_bandwidth: 200 Mbit
+  tcp_idle_restart: false
   oniontrace: false
 workload:
-  servers: 2
-  web: {clients: 20, think_min: 1 s, think_max: 25 s}
-  bulk: {clients: 2, size: 1 MiB}
-variants:
-  kist:
-  quic-one-stream: {base: quic, stream_per_circuit: false}
-  quic:
-  quic-cubic:
-seeds: 5
+  web: {clients: 20, think_max: 5 s}
+  bulk: {clients: 4}
+variants: [kist, quic, quic-fast]
+seeds: 211-215
 bootstrap: 40 s
-warmup: 10 s
-duration: 80 s
+warmup: 6 s
+duration: 30 s
+drain: 4 s

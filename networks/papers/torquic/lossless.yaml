@@ -1,21 +1,21 @@
-# Our own study: 150 hosts, congested, with today's Tor and no loss.
-network:
-  relays: 20
-  relay_bandwidth: 2 Mbit
-  oniontrace: false
+# The steps from kist to quic-fast, at the map's heavy load on relays of 20 Mbit.
+network: {relays: 8, relay_bandwidth: 20 Mbit, client_bandwidth: 200 Mbit, oniontrace: false}
 workload:
-  servers: 72
-  web: {clients: 50, think_min: 1 s, think_max: 25 s}
-  bulk: {clients: 5, size: 1 MiB}
+  web: {clients: 20, think_max: 5 s}
+  bulk: {clients: 4}
 variants:
-  vanilla:
   kist:
+  kist-global:
+  pctcp:
+  quic-one-stream: {base: quic, stream_per_circuit: false}
   quic:
-  quic-backpressure:
-  quic-tuned:  # the backlog and ACK delay with the least median web TTLB in tuning.yaml
-    {base: quic, torrc: [QUICSocketBacklog 64 KB, QUICAckDelay 25 msec]}
-seeds: 5
+  quic-cubic:
+  quic-restart: {base: quic, idle_restart: true}
+  kist-deadlines: {base: kist-fast, first_window: 0}
+  kist-fast:
+  quic-fast:
+seeds: 211-215
 bootstrap: 40 s
-warmup: 25 s
-duration: 2 min
-drain: 20 s
+warmup: 6 s
+duration: 30 s
+drain: 4 s

@@ -1,22 +1,21 @@
-# Our own study at 1% loss, with two variants that tell the causes of a gain apart.
-network:
-  relays: 20
-  relay_bandwidth: 2 Mbit
-  loss: 1%
-  oniontrace: false
+# The same steps with 1% loss, for Linux's own TCP.
+network: {relays: 8, relay_bandwidth: 20 Mbit, client_bandwidth: 200 Mbit, loss: 1%, oniontrace: false}
 workload:
-  servers: 72
-  web: {clients: 50, think_min: 1 s, think_max: 25 s}
-  bulk: {clients: 5, size: 1 MiB}
+  web: {clients: 20, think_max: 5 s}
+  bulk: {clients: 4}
 variants:
-  vanilla:
   kist:
+  kist-global:
+  pctcp:
   quic-one-stream: {base: quic, stream_per_circuit: false}
   quic:
-  quic-backpressure:
   quic-cubic:
-seeds: 5
+  quic-no-restart: {base: quic, idle_restart: false}
+  kist-deadlines: {base: kist-fast, first_window: 0}
+  kist-fast:
+  quic-fast:
+seeds: 211-215
 bootstrap: 40 s
-warmup: 25 s
-duration: 2 min
-drain: 20 s
+warmup: 8 s
+duration: 60 s
+drain: 15 s
