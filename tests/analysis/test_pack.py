@@ -93,6 +93,19 @@ def test_an_artefact_is_anonymous_and_gives_the_same_results(results, tmp_path, 
     assert any("left out mine/seed-2: failed" in text for text in redrawn.warnings)
 
 
+def test_thinning_keeps_whole_cells_from_all_of_the_run_and_every_download(results, tmp_path):
+    cells = [s.cell(n, 20 + n / 10, queues_us=(n, 0, 0)) for n in range(700)]
+    s.write_run(results, "kist", 2, cells=cells)
+    pack(results, tmp_path / "thin.tgz", thin=100)
+    whole, thin = load(results), load(tmp_path / "thin.tgz")
+    all_cells, kept = (each.samples("circuit_congestion")["value"] for each in (whole, thin))
+    assert kept.sort().to_list() == all_cells.sort().to_list()[6::7]
+    assert thin.samples("ttlb").equals(whole.samples("ttlb"))
+    assert any("thinned to at most 100 sampled cells" in text for text in thin.warnings)
+    with pytest.raises(AnalysisError, match="--thin 0: give the cells"):
+        pack(results, tmp_path / "none.tgz", thin=0)
+
+
 def test_its_options_travel_with_it_and_it_can_be_analysed_unpacked(results, tmp_path):
     live, archive = tmp_path / "live.json", tmp_path / "a.tgz"
     live.write_text(json.dumps({"download_times": {"ALL": [1], "51200": [1]}}))

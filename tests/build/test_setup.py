@@ -21,9 +21,10 @@ def test_make_passes_settings_on_as_text(tmp_path, stub):
     awkward = "a b'\"$(shell touch x)`touch y`;$HOME"
     command = ["make", "-o", ".venv/installed", "simulate", f"NET={awkward}", f"OUT={awkward}"]
     words = subprocess.check_output(
-        command, cwd=tmp_path, env={"PATH": os.environ["PATH"]}, text=True
+        [*command, f"INPUTS={awkward}"], cwd=tmp_path, env={"PATH": os.environ["PATH"]}, text=True
     )
-    assert words.splitlines() == ["simulate", f"--out={awkward}", "--", awkward]
+    inputs = f"--set=network.tornettools.inputs={awkward}"
+    assert words.splitlines() == ["simulate", f"--out={awkward}", inputs, "--", awkward]
     assert sorted(file.name for file in tmp_path.iterdir()) == [".venv", "Makefile"]
 
 

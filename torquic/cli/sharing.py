@@ -27,10 +27,14 @@ def pack(
     warmup: Annotated[float | None, typer.Option(metavar="SECONDS", help="As in analyze.")] = None,
     precision: Annotated[str | None, typer.Option(metavar="SHARE", help="As in analyze.")] = None,
     torperf: Annotated[Path | None, typer.Option(metavar="FILE", help="As in analyze.")] = None,
+    thin: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Keep N sampled cells of a run, and nothing for explain."),
+    ] = None,
 ) -> None:
     """Write an artefact with no path or name of this machine; analyze redraws its figures."""
     out = out or Path(f"{results.resolve().name}.tar.gz")
-    packed = torquic_analysis.pack(results, out, warmup, half_width(precision), torperf)
+    packed = torquic_analysis.pack(results, out, warmup, half_width(precision), torperf, thin)
     for warning in packed.warnings:
         console.print(f"warning: {warning}", markup=False)
     size = out.stat().st_size / 1e6

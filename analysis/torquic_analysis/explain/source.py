@@ -22,7 +22,7 @@ class Source:
         if self.waits.filter(part="link").is_empty():
             raise AnalysisError(
                 f"{run.path}: no cell of its downloads was timed. Simulate it again with this "
-                "release's patched tor, and without `trace_cells: false`."
+                "release's patched tor, and without `trace_cells: false` or `pack --thin`."
             )
         self.progress = self.tables.read("progress")
         self.circuits = self.tables.read("circuits")

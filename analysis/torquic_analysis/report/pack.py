@@ -26,6 +26,7 @@ from torquic_analysis.stats.study import Study, check_options
 from torquic_analysis.stats.verdicts import PRECISION
 from torquic_analysis.tables import store
 from torquic_analysis.tables.schemas import SCHEMAS
+from torquic_analysis.tables.thin import thinned
 
 _SUFFIXES = (".tar.gz", ".tgz")
 _TEXT_FILES = (".csv", ".json", ".md", ".tex", ".yaml")
@@ -44,8 +45,14 @@ def pack(
     warmup: float | None = None,
     precision: float | None = None,
     torperf: Path | None = None,
+    thin: int | None = None,
 ) -> Packed:
-    """Write the artefact `out`, leaving `results` untouched. The options are those of `analyze`."""
+    """Write the artefact `out`, leaving `results` untouched.
+
+    `thin` is the most sampled cells to keep of a run. The other options are those of `analyze`.
+    """
+    if thin is not None and thin < 1:
+        raise AnalysisError(f"--thin {thin}: give the cells to keep of each run, such as 3000.")
     results, out = Path(results), Path(out)
     check_options(warmup, PRECISION if precision is None else precision)
     _check(results, out)
@@ -56,7 +63,8 @@ def pack(
         runs, notes = discover([results], scratch)
         options = artefact.Options.of(runs, warmup, precision)
         ensure = partial(store.ensure, scratch=scratch)
-        ours = Findings(Study(runs, notes, options.warmup, ensure), options.precision or PRECISION)
+        kept = ensure if thin is None else lambda run: thinned(ensure(run), thin, scratch)
+        ours = Findings(Study(runs, notes, options.warmup, kept), options.precision or PRECISION)
         _copy(ours.study, results, top, anonymous)
         files.write(top / artefact.OPTIONS, options.model_dump_json(indent=2) + "\n")
         if measured := measured or beside(ours.study):
@@ -73,7 +81,8 @@ def pack(
             picture.unlink()
         Update(analysis.out, top, ITSELF).apply()
         files.write(top / "README.md", readme.write(theirs, out))
-        warnings = [*_other_summary(results, top), *_names_left(top, out, anonymous)]
+        warnings = [] if thin else _other_summary(results, top)
+        warnings += _names_left(top, out, anonymous)
         files.write(out, _archive(top, archives.stem(out)))
     return Packed(out, len(runs), warnings)
 
