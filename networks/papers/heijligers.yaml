@@ -15,6 +15,7 @@ parts:
     together: 10
     full: [seeds=5, duration=4min, "sweep.network.jitter=[14ms, 35ms]"]
   realistic: {engine: kernel, together: 8, full: *full}
+  causes: {engine: kernel, together: 6, full: *full}
   fairness: {engine: kernel, together: 3, full: *full}
   load: {engine: kernel, full: *full}
   today: {engine: kernel, together: 6, full: *full}
@@ -44,13 +45,16 @@ claims:
   - {<<: *ttlb, part: realistic, variant: quic-nh, published: 1.308}
   - {<<: *ttlb, part: realistic, variant: quic-reno, published: 1.402}
   - {<<: *ttlb, part: realistic, variant: quic-reno-nh, published: 1.403}
+  - {<<: *gain, part: causes, variant: [kistlite, kist-nodelay]}
+  - {<<: *gain, part: causes, variant: [kist, kist-nodelay], at: {case: no-restart}, baseline_at: {case: linux}}
   # Table 9.
   - {part: fairness, metric: goodput, statistic: mean, variant: quic, baseline: kist, published: 0.501}
   - {part: fairness, metric: fairness, group: bulk-5000KiB, statistic: mean, variant: quic, at_least: 0.998}
   - {<<: *ttlb, part: load, published: 1.384}  # table 10
   - {<<: *ttlb, part: load, variant: kist, published: 2.076}
   - {<<: *gain, part: load, published: -0.333}
-  - {<<: *gain, part: today}
+  - {<<: *gain, part: today, variant: [quic, kist-nodelay]}
+  - {<<: *gain, part: today, baseline: kist-nodelay}
 
 .both: &both [ttfb_with_setup/web-320KiB, ttlb_with_setup/web-320KiB]
 figures:

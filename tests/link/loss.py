@@ -21,12 +21,17 @@ def sockets(relay):
 
 
 @contextmanager
-def next_segment_lost(relay, descriptor):
-    """That socket drops its next segment however often it is sent again, and takes all others."""
+def borrowed(relay, descriptor):
     with ExitStack() as stack:
         stack.callback(os.close, process := os.pidfd_open(relay.process.pid))
         copy = ctypes.CDLL(None).syscall(PIDFD_GETFD, process, descriptor, 0)
-        tcp = stack.enter_context(socket.socket(fileno=copy))
+        yield stack.enter_context(socket.socket(fileno=copy))
+
+
+@contextmanager
+def next_segment_lost(relay, descriptor):
+    """That socket drops its next segment however often it is sent again, and takes all others."""
+    with borrowed(relay, descriptor) as tcp:
         tcp.setsockopt(socket.SOL_TCP, TCP_REPAIR, 1)
         tcp.setsockopt(socket.SOL_TCP, TCP_REPAIR_QUEUE, TCP_RECV_QUEUE)
         awaited = tcp.getsockopt(socket.SOL_TCP, TCP_QUEUE_SEQ) % 2**32

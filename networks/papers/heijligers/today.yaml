@@ -15,8 +15,11 @@ workload:
   servers: 1
   new_circuits: false
   web: {clients: 1, think_min: 0, think_max: 0}
-variants: [kist, quic]
-seeds: 3
+variants:
+  kist:
+  kist-nodelay: {base: kist, torrc: [LinkNoDelay 1]}
+  quic:
+seeds: 6
 bootstrap: 35 s
 warmup: 4 s
 duration: 25 s

@@ -16,6 +16,9 @@ int torquic_validate_options(const struct config_mgr_t *mgr,
                              const or_options_t *options, char **msg);
 void torquic_second_elapsed(void);
 
+/* nodelay.c */
+void nodelay_conn_opened(const or_connection_t *conn);
+
 /* paths/ */
 bool paired_predict(time_t now);
 bool paired_is_reserved(const origin_circuit_t *circ);
