@@ -51,7 +51,8 @@ claims:
   - {<<: *lossless, variant: [quic-cubic, quic-restart], baseline: quic}
   - {<<: *lossless, variant: kist-fast, baseline: kist-deadlines}
   - {<<: *lossless, variant: quic-fast, baseline: kist-fast}
-  - {<<: *lossy, variant: [kist-global, pctcp, quic, quic-fast]}
+  - {<<: *lossy, variant: [kist-nodelay, quic, quic-fast]}
+  - {<<: *lossy, variant: [kist-global, pctcp], baseline: kist-nodelay}
   - {<<: *lossy, variant: [quic-one-stream, kist-deadlines], baseline: kist-global}
   - {<<: *lossy, variant: quic, baseline: quic-one-stream}
   - {<<: *lossy, variant: [quic-cubic, quic-no-restart], baseline: quic}
@@ -61,7 +62,8 @@ claims:
   - {<<: *sysctl, at: {case: cubic}}
   - {<<: *sysctl, at: {case: bbr}}
 
-  - {<<: *web, part: linux}
+  - {<<: *web, part: linux, variant: [kist-nodelay, quic, quic-fast]}
+  - {<<: *web, part: linux, baseline: kist-nodelay}
 
 figures:
   headline: {part: headline, panels: [ttfb/web, ttlb/web, circuit_congestion, goodput/bulk]}

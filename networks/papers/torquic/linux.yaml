@@ -8,7 +8,11 @@ network:
 workload:
   web: {clients: 20, think_max: 5 s}
   bulk: {clients: 4}
-variants: [kist, quic, quic-fast]
+variants:
+  kist:
+  kist-nodelay: {base: kist, torrc: [LinkNoDelay 1]}  # as Shadow's TCP always is
+  quic:
+  quic-fast:
 seeds: 211-215
 bootstrap: 40 s
 warmup: 6 s

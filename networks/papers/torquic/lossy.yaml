@@ -5,14 +5,15 @@ workload:
   bulk: {clients: 4}
 variants:
   kist:
-  kist-global:
-  pctcp:
+  kist-nodelay: {base: kist, torrc: &nodelay [LinkNoDelay 1]}  # as Shadow's TCP always is
+  kist-global: {torrc: *nodelay}
+  pctcp: {torrc: *nodelay}
   quic-one-stream: {base: quic, stream_per_circuit: false}
   quic:
   quic-cubic:
   quic-no-restart: {base: quic, idle_restart: false}
   kist-deadlines: {base: kist-fast, first_window: 0}
-  kist-fast:
+  kist-fast: {torrc: *nodelay}
   quic-fast:
 seeds: 211-215
 bootstrap: 40 s
