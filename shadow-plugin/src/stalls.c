@@ -21,9 +21,10 @@ void stalls_sample(int fd, struct tcp *tcp, int64_t now_ns) {
   struct tcp_info info;
   in_addr_t peer;
   int64_t elapsed = now_ns - still->seen_ns;
+  /* Shadow resets no connection, so what is sent to a peer that has closed stays for ever. */
   bool busy = backlog_refresh(fd, &tcp->backlog, &info) == 0 && tcp->backlog.bytes &&
-              info.tcpi_state != TCP_CLOSE && destination_of(fd, NULL, &peer) == 0 &&
-              !is_local(peer);
+              info.tcpi_state != TCP_CLOSE && info.tcpi_state != TCP_CLOSE_WAIT &&
+              destination_of(fd, NULL, &peer) == 0 && !is_local(peer);
   uint64_t moved = tcp->backlog.acknowledged - still->acknowledged;
   /* A copy is measured, so that looking does not change the window that KIST is told. */
   struct backlog copy = tcp->backlog;

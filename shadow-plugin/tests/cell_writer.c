@@ -1,7 +1,7 @@
 /* A TCP sender that writes small records from an event loop, as Tor does, and a sink to check them.
  *
  *   cell_writer ADDRESS COUNT PER_TURN PAUSE_MS LINGER_MS   print the most bytes ever queued
- *   cell_writer --sink COUNT   print the bytes read, and "intact" or "corrupt"
+ *   cell_writer --sink COUNT   print the bytes read, and "intact" or "corrupt"; with 0, hang up
  *   cell_writer --sink COUNT PER_TURN   the same, read as OpenSSL does, after each record's time */
 #include <arpa/inet.h>
 #include <errno.h>
@@ -65,6 +65,8 @@ static void sink(int peer, long count, long per_turn) {
     ;
   printf("%ld %s\n", total, intact ? "intact" : "corrupt");
   fflush(stdout);
+  if (!count)
+    must(close(peer));
   sleep(3600);
 }
 

@@ -15,9 +15,12 @@ RECORD, MSS, RTT_S = 536, 1460, 0.05
 
 
 @pytest.fixture(scope="module")
-def send(tmp_path_factory):
-    program = rig.compile_c(tmp_path_factory.mktemp("writer") / "writer", "tests/cell_writer.c")
+def program(tmp_path_factory):
+    return rig.compile_c(tmp_path_factory.mktemp("writer") / "writer", "tests/cell_writer.c")
 
+
+@pytest.fixture(scope="module")
+def send(tmp_path_factory, program):
     def call(count, per_turn, pause_ms, buffer=1, **link):
         env = {
             "LD_PRELOAD": build.plugin(),
@@ -78,3 +81,13 @@ def test_the_logged_stalls_are_the_captured_ones(send):
     captured = sum(gaps[gaps > 0.95] - 0.2)
     assert captured > 3
     assert run.stalls[1] == pytest.approx(captured, rel=0.2)
+
+
+def test_writing_to_a_peer_that_has_gone_is_no_stall(program, tmp_path):
+    """Linux would reset the connection. Shadow leaves the data unacknowledged for ever."""
+    env = {"LD_PRELOAD": build.plugin(), "TORQUIC_TCP_BACKLOG": 1, "TORQUIC_TCP_STALL_LOG": "log"}
+    writer = rig.process([program, rig.SERVER, 2, 1, 100_000, 30_000], env)
+    sink = rig.process([program, "--sink", 0], {}, daemon=True)
+    hosts = rig.two_hosts(tmp_path, [writer], [sink], calls_take_time=False, stop_s=200)
+    log = hosts / "client/log"
+    assert not log.exists() or np.loadtxt(log, ndmin=2)[:, 2].sum() == 0
