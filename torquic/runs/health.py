@@ -115,8 +115,10 @@ def downloads(prepared: Prepared, epoch_s: float) -> tuple[dict[str, int], list[
     # A log bears its program's file name, such as tgen-1.1.
     logs = [log for host in clients for log in home(layout, host).glob("*tgen*.stdout")]
     streams = tgen.read(logs, Damage()).streams
+    # A Markov model's stream has no size. It may pause for hours, and its timeouts are its end.
+    idle = (streams["size"] == 0) & streams["error"].is_in(["STALLOUT", "TIMEOUT"])
     start_us, end_us = measured_us(prepared, epoch_s)
-    later = streams.filter(streams["end_us"] >= start_us)
+    later = streams.filter(streams["end_us"] >= start_us, ~idle.fill_null(False))
     ended = later.filter(later["start_us"].is_between(start_us, end_us, "left"))
     complete, failed = ended["error"].null_count(), ended["error"].count()
     if not later["error"].null_count():
