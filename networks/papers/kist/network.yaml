@@ -14,7 +14,7 @@ variants:  # kistlite is the paper's "global"
   kistlite: *tor2013
   kist: *tor2013
   quic: *tor2013
-seeds: 3
+seeds: 5
 bootstrap: 40 s
 warmup: 10 s
 duration: 60 s
