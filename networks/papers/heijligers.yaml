@@ -1,7 +1,7 @@
 title: Heijligers (2021), Tor over QUIC
 .full: &full [seeds=5, duration=4min]  # at least the thesis' 100 downloads in each run
 parts:
-  baseline: {engine: kernel, together: 4, full: *full}
+  baseline: {engine: kernel, together: 3, full: *full}
   latency:
     engine: kernel
     together: 7
@@ -25,6 +25,7 @@ parts:
 .floor: &floor {part: realistic, metric: ttfb_with_setup, group: web-320KiB, statistic: min}
 claims:
   - {<<: *gain, part: baseline, published: -0.309}  # table 4
+  - {<<: *gain, part: baseline, baseline: kistlite}
   # Table 5; the text gives vanilla as 40% slower.
   - {<<: *ttlb, part: latency, at: {network.latency: 0.02}, published: 0.574}
   - {<<: *ttlb, part: latency, at: {network.latency: 0.1}, published: 2.484}

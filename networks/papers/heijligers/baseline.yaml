@@ -16,6 +16,7 @@ workload:
   web: {clients: 1, think_min: 0.3 s, think_max: 0.3 s}  # the pause spares the CPU
 variants:  # the thesis' "vanilla" is Tor of 2021, with KIST; its QUIC had KISTLite, and no restart
   kist: &tor2021 {circuit_control: fixed, torrc: [KISTSchedRunInterval 10]}
+  kistlite: *tor2021  # TCP with QUIC's scheduler
   quic: &quic {<<: *tor2021, base: quic, scheduler: kistlite, idle_restart: false}
 seeds: 3
 bootstrap: 35 s
