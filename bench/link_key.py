@@ -19,7 +19,7 @@ FIGURES = (("ttlb", "web"), ("ttfb", "web"), ("relay_throughput", "all"))
 
 
 def without_key(run: Path) -> Path:
-    copy = run.parents[2] / "own-keys" / run.parent.name / run.name
+    copy = run.parents[3] / "own-keys" / run.parents[1].name / run.name
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(run, copy, ignore=shutil.ignore_patterns("shadow.data", "tables", MANIFEST))
     text, count = re.subn(r" *TORQUIC_LINK_KEY: .*\n", "", (copy / CONFIG).read_text())
@@ -40,7 +40,7 @@ def main(folder: Path) -> None:
     out = runs.simulate(folder, "torquic-map", "kist,quic", *settings, seeds=SEEDS)
     rows = []
     for variant in ("kist", "quic"):
-        own = sorted((out / variant).glob("seed-*"))
+        own = sorted((out / variant).glob("case=*/seed-*"))
         start_s = Manifest.read(own[0]).measure_start_s
         shared = np.array([means(run, start_s) for run in own])
         apart = np.array([means(without_key(run), start_s) for run in own])
