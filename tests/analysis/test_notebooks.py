@@ -16,11 +16,8 @@ from torquic.errors import PrerequisiteError
 NOTEBOOKS = Path(__file__).parents[2] / "analysis" / "notebooks"
 
 
-def test_the_notebooks_run_and_draw(tmp_path):
+def draw(runs):
     """In one kernel, whose start is most of a notebook's time."""
-    extract(Path(__file__).with_name("data") / "format-1.tar.xz", tmp_path)
-    stored, sweep = tmp_path / "format-1", write_sweep(tmp_path / "sweep", seeds=1)
-    runs = [("ttfb", stored), ("ttlb", stored), ("congestion", stored), ("comparison", sweep)]
     assert {name for name, _ in runs} == {path.stem for path in NOTEBOOKS.glob("*.ipynb")}
     whole, own = nbformat.v4.new_notebook(), {}
     for name, results in runs:
@@ -33,7 +30,20 @@ def test_the_notebooks_run_and_draw(tmp_path):
         for name, cells in own.items()
     }
     assert all(any("image/png" in data for data in outputs) for outputs in shown.values())
-    assert "at network.loss=0.0,network.tcp_controller=reno" in str(shown["comparison"])
+    return shown
+
+
+def test_the_notebooks_run_and_draw(tmp_path):
+    extract(Path(__file__).with_name("data") / "format-1.tar.xz", tmp_path)
+    stored, sweep = tmp_path / "format-1", write_sweep(tmp_path / "sweep", seeds=1)
+    runs = [("ttfb", stored), ("ttlb", stored), ("congestion", stored), ("comparison", sweep)]
+    assert "at network.loss=0.0,network.tcp_controller=reno" in str(draw(runs)["comparison"])
+
+
+def test_the_notebooks_draw_the_headline():
+    headline = NOTEBOOKS.parent / "data" / "headline.tar.gz"
+    shown = draw([(path.stem, headline) for path in sorted(NOTEBOOKS.glob("*.ipynb"))])
+    assert all("quic-fast" in str(outputs) for outputs in shown.values())
 
 
 def test_the_command_opens_copies_on_the_result_and_keeps_edits(tmp_path, monkeypatch):

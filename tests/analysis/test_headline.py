@@ -1,0 +1,37 @@
+"""The committed artefact of our own study, and what the manual quotes from it."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from torquic_analysis import analyze
+
+ROOT = Path(__file__).parents[2]
+HEADLINE = ROOT / "analysis" / "data" / "headline.tar.gz"
+
+
+@pytest.fixture(scope="module")
+def redrawn(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", "")  # no Shadow and no tor
+        return analyze(HEADLINE, tmp_path_factory.mktemp("headline") / "redrawn").out
+
+
+def test_it_is_small_enough_to_commit():
+    assert HEADLINE.stat().st_size < 10_000_000
+
+
+def test_it_draws_the_cdfs(redrawn):
+    drawn = {path.stem for path in redrawn.glob("figures/*.pdf")}
+    assert {"ttfb", "ttlb", "congestion", "goodput"} <= drawn
+
+
+@pytest.mark.parametrize("variant", ["quic", "quic-fast"])
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_the_manual_quotes_its_primary_endpoint(redrawn, page, variant):
+    rows = pl.read_csv(redrawn / "comparison.csv").filter(
+        metric="ttlb", group="web", statistic="geomean", variant=variant, baseline="kist"
+    )
+    quoted = "{:.3f} [{:.3f}, {:.3f}]".format(*rows["ratio", "ratio_low", "ratio_high"].row(0))
+    assert quoted in (ROOT / page).read_text()
