@@ -24,7 +24,7 @@ def test_it_is_small_enough_to_commit():
 
 def test_it_draws_the_cdfs(redrawn):
     drawn = {path.stem for path in redrawn.glob("figures/*.pdf")}
-    assert {"ttfb", "ttlb", "congestion", "goodput"} <= drawn
+    assert {"ttfb", "ttlb-web-320KiB", "congestion", "goodput"} <= drawn
 
 
 @pytest.mark.parametrize("variant", ["quic", "quic-fast"])
