@@ -44,8 +44,9 @@ def _by_workers(rows: pl.DataFrame) -> Drawing:
         for place, metric in enumerate(_BY_WORKERS, 1):
             axis, measure = figure.add_subplot(1, len(_BY_WORKERS), place), MEASURES[metric]
             own, scale = rows.filter(metric=metric), measure.display.scale
-            limits = Bars.of_values(own, scale).limits(changes=False)
-            notes += Bars.of_values(own, scale).notes(limits)
+            bars = Bars.of_values(own, scale)
+            limits = bars.limits(changes=False)
+            notes += bars.notes(limits)
             axis.set(xlabel="Workers", ylabel=measure.display.titled(measure.title), ylim=limits)
             axis.xaxis.set_major_locator(MaxNLocator(integer=True))
             for index, ((name,), line) in enumerate(own.group_by(family, maintain_order=True)):
