@@ -10,9 +10,9 @@ title: When is Tor faster over QUIC?
 parts:
   headline: {engine: shadow, full: [network.tornettools.scale=1%, workload.web.clients=230, workload.bulk.clients=15, seeds=201-210]}
   map: {engine: shadow, full: *more}
-  map-loss: {engine: kernel, together: 3, full: *more}
+  map-loss: {engine: kernel, together: 2, full: *more}
   lossless: {engine: shadow, full: *more}
-  lossy: {engine: kernel, together: 3, full: *more}
+  lossy: {engine: kernel, together: 2, full: *more}
   sysctl: {engine: kernel, together: 2, full: *more}
   linux: {engine: kernel, full: *more}
 

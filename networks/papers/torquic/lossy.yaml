@@ -1,8 +1,7 @@
-# The same steps with 1% loss, for Linux's own TCP.
+# The same steps at the map's 1% loss on relays of 20 Mbit, for Linux's own TCP.
 network: {relays: 8, relay_bandwidth: 20 Mbit, client_bandwidth: 200 Mbit, loss: 1%, oniontrace: false}
 workload:
   web: {clients: 20, think_max: 5 s}
-  bulk: {clients: 4}
 variants:
   kist:
   kist-nodelay: {base: kist, torrc: &nodelay [LinkNoDelay 1]}  # as Shadow's TCP always is
@@ -15,8 +14,8 @@ variants:
   kist-deadlines: {base: kist-fast, first_window: 0}
   kist-fast: {torrc: *nodelay}
   quic-fast:
-seeds: 211-215
+seeds: 221-225
 bootstrap: 40 s
 warmup: 8 s
-duration: 60 s
-drain: 15 s
+duration: 40 s
+drain: 10 s
