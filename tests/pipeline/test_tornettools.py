@@ -12,7 +12,7 @@ import yaml
 from torquic import engines
 from torquic.errors import InputError, TorquicError
 from torquic.experiment.load import load
-from torquic.network import tornettools, tornettools_inputs
+from torquic.network import balance, tornettools, tornettools_inputs
 from torquic.network.layout import Layout
 from torquic.network.review import review
 from torquic.network.source import Source
@@ -70,6 +70,42 @@ def test_a_network_is_generated_once_and_its_size_is_foreseen(experiment, direct
     actual = census(load(str(directory)).points[0].experiment)
     foreseen = census(experiment[0])
     assert (foreseen.hosts, foreseen.tors) == (actual.hosts, actual.tors)
+
+
+@needs_tornettools
+def test_a_sample_that_would_overload_a_relay_is_drawn_again(experiment, tmp_path, monkeypatch):
+    """Seed 204's first has a guard with 26% of the weight and 3.6% of the capacity."""
+    as_drawn = load(str(experiment[1] / "small.yaml"), ["network.tornettools.balanced=false"])
+    lopsided = tornettools.network(as_drawn.points[0].experiment, 204, tmp_path)
+    assert balance.overweight(lopsided) == pytest.approx(0.262, abs=0.001)
+    assert balance.overweight(tornettools.network(experiment[0], 204, tmp_path)) <= 0.05
+
+    monkeypatch.setattr(tornettools, "_DRAWS", 1)
+    with pytest.raises(InputError, match=r"tornettools\.balanced: .* raise scale"):
+        tornettools.network(experiment[0], 204, tmp_path / "unlucky")
+    assert not list(tmp_path.glob("unlucky/.networks/*-seed-204"))
+
+
+@pytest.mark.parametrize(
+    ("first_mbit", "limit", "share"),
+    [(100, "", 0), (15, "", 0), (14, "", 0.5), (100, "BandwidthRate 1000000", 0.5)],
+)
+def test_a_relay_is_overweight_beyond_four_times_its_capacity(tmp_path, first_mbit, limit, share):
+    rates = {"relay1guard": first_mbit, "relay2exit": 100, "4uthority1": 1000}
+    hosts = {
+        name: {"network_node_id": 0, "bandwidth_up": f"{n} Mbit", "bandwidth_down": f"{n} Mbit"}
+        | {"processes": [{"path": "tor", "args": "-f torrc"}]}
+        for name, n in rates.items()
+    }
+    general = {"stop_time": 60, "template_directory": "shadow.data.template"}
+    config = {"general": general, "network": {"graph": {"type": "1_gbit_switch"}}, "hosts": hosts}
+    (tmp_path / "shadow.config.yaml").write_text(yaml.safe_dump(config))
+    layout = Layout.read(tmp_path)
+    for name in rates:
+        (layout.home(name) / "torrc").write_text(limit * (name == "relay1guard"))
+    weights = "".join(f"node_id=$AB\tbw=70\tnick={name}\n" for name in rates)
+    (layout.home("bwauthority") / "v3bw").write_text(f"946684801\n{weights}")
+    assert balance.overweight(tmp_path) == share
 
 
 @needs_tornettools

@@ -64,6 +64,8 @@ class Tornettools(Section):
     onion_user_scale: Annotated[Factor, FACTOR.within(0, 100)] = 0.0
     perf_clients: Hosts = 100
     onion_perf_clients: Hosts = 0
+    #: Draws a sample of relays again if its weights would overload one of them.
+    balanced: bool = True
 
 
 class Positions(Section):

@@ -5,15 +5,14 @@ from __future__ import annotations
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from torquic import build, children, tools
 from torquic.errors import InputError, PrerequisiteError
 from torquic.excerpts import tail
 from torquic.experiment.model import Experiment
-from torquic.network import tornettools_keys
+from torquic.network import balance, tornettools_keys
+from torquic.network.layout import secret
 from torquic.network.tornettools_inputs import INPUTS, LIVE, STAGED, find
 from torquic_analysis.formats.files import opened, write
 from torquic_analysis.formats.shadow import CONFIG
@@ -22,6 +21,7 @@ from torquic_analysis.formats.shadow import CONFIG
 NETWORKS = ".networks"
 #: The names that ``generate`` gives to hosts other than relays.
 OTHER_HOSTS = r"4uthority\d+|(server|perfclient|markovclient)\d+(exit|onionservice)"
+_DRAWS = 20
 
 
 def require() -> Path:
@@ -58,12 +58,19 @@ def network(experiment: Experiment, seed: int, out: Path) -> Path:
         "--torperf_num_exit": settings.perf_clients,
         "--torperf_num_onion_service": settings.onion_perf_clients,
     }
-    arguments = ["--seed", seed, "generate", *(files[key] for key in (*STAGED, "tmodel"))]
+    arguments: list[object] = ["generate", *(files[key] for key in (*STAGED, "tmodel"))]
     arguments += [part for option in options.items() for part in option]
     programs = {"--tor": tor, "--torgencert": tor.with_name("tor-gencert")}
-    with _call(arguments, target, CONFIG, programs) as made:
-        tornettools_keys.replace(made, seed)
-    return target
+    for draw in range(_DRAWS):
+        own = int.from_bytes(secret(seed, "sample", draw, size=4)) if draw else seed
+        made = _call(["--seed", own, *arguments], target, CONFIG, programs)
+        if not settings.balanced or balance.overweight(made) <= balance.MOST_OVERWEIGHT:
+            tornettools_keys.replace(made, seed)
+            return made.rename(target)
+    raise InputError(
+        f"network.tornettools.balanced: in each of {_DRAWS} samples of {files['relay_info']}, "
+        "some relays had far more weight than capacity; raise scale, or set balanced to false"
+    )
 
 
 def _stage(files: dict[str, Path], target: Path) -> dict[str, Path]:
@@ -72,16 +79,12 @@ def _stage(files: dict[str, Path], target: Path) -> dict[str, Path]:
         arguments = ["stage", *raw, "--geoip_path", files["geoip"]]
         live = [part for key in LIVE if key in files for part in (f"--{key}_data_path", files[key])]
         last = INPUTS["tor_metrics" if live else "network_info"].pattern
-        with _call([*arguments, *live], target, last, {}):
-            pass
+        _call([*arguments, *live], target, last, {}).rename(target)
     return {key: next(target.glob(INPUTS[key].pattern)) for key in STAGED}
 
 
-@contextmanager
-def _call(
-    arguments: list[object], target: Path, product: str, programs: dict[str, Path]
-) -> Iterator[Path]:
-    """Run tornettools, and give its output, which holds `product`. That then becomes `target`.
+def _call(arguments: list[object], target: Path, product: str, programs: dict[str, Path]) -> Path:
+    """Run tornettools, and give its output, which holds `product` and lies beside `target`.
 
     tornettools splits its command lines at spaces and may exit with 0 after a fault, so it works
     in a temporary directory, through links to the programs, and is judged by what it leaves.
@@ -106,5 +109,4 @@ def _call(
             )
         shutil.rmtree(partial, ignore_errors=True)
         shutil.move(prefix, partial)
-    yield partial
-    partial.rename(target)
+    return partial
