@@ -5,7 +5,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from torquic_analysis import analyze
+from torquic.experiment import paper
+from torquic_analysis import analyze, load
 
 ROOT = Path(__file__).parents[2]
 HEADLINE = ROOT / "analysis" / "data" / "headline.tar.gz"
@@ -35,3 +36,15 @@ def test_the_manual_quotes_its_primary_endpoint(redrawn, page, variant):
     )
     quoted = "{:.3f} [{:.3f}, {:.3f}]".format(*rows["ratio", "ratio_low", "ratio_high"].row(0))
     assert quoted in (ROOT / page).read_text()
+
+
+def test_the_seed_that_was_left_out_is_kept_and_quoted():
+    rows = load(HEADLINE.with_name("unbalanced.tar.gz")).comparison(baseline="kist")
+    own = rows.filter(metric="ttlb", group="web", statistic="geomean", variant="quic-fast")
+    assert f"took {own['ratio'].item():.2f} of" in (ROOT / "docs/results.md").read_text()
+
+
+def test_every_planned_comparison_is_listed():
+    keys = ("part", "metric", "group", "statistic", "variant", "baseline")
+    planned = [tuple(getattr(claim, key) for key in keys) for claim in paper.read("torquic").claims]
+    assert pl.read_csv(HEADLINE.with_name("claims.csv")).select(keys).rows() == planned
