@@ -6,7 +6,8 @@
 # Margin: a tie is an interval wholly within 5%, and a win or a loss one that excludes no change.
 # Seeds: from 201. Loads were set, and the variants tuned, on seeds below 200.
 # One change came after results were seen: the headline's samples of relays are `balanced`.
-# `lossy` and `sysctl` were too heavy for two cores, and so have no bulk clients, and fresh seeds.
+# `lossy` and `sysctl` were too heavy for two cores, and so have no bulk clients, shorter runs and
+# fresh seeds.
 title: When is Tor faster over QUIC?
 .more: &more [seeds=201-220]
 parts:
