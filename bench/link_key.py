@@ -18,8 +18,8 @@ SEEDS = 4
 FIGURES = (("ttlb", "web"), ("ttfb", "web"), ("relay_throughput", "all"))
 
 
-def without_key(run: Path) -> Path:
-    copy = run.parents[3] / "own-keys" / run.parents[1].name / run.name
+def without_key(run: Path, copies: Path) -> Path:
+    copy = copies / run.name
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(run, copy, ignore=shutil.ignore_patterns("shadow.data", "tables", MANIFEST))
     text, count = re.subn(r" *TORQUIC_LINK_KEY: .*\n", "", (copy / CONFIG).read_text())
@@ -43,7 +43,8 @@ def main(folder: Path) -> None:
         own = sorted((out / variant).glob("case=*/seed-*"))
         start_s = Manifest.read(own[0]).measure_start_s
         shared = np.array([means(run, start_s) for run in own])
-        apart = np.array([means(without_key(run), start_s) for run in own])
+        copies = folder / "own-keys" / variant
+        apart = np.array([means(without_key(run, copies), start_s) for run in own])
         changes = (
             intervals.change(a, b, pairs=True) for a, b in zip(shared.T, apart.T, strict=True)
         )
