@@ -20,13 +20,14 @@ def describe(root, **keys):
 @pytest.mark.parametrize(
     ("given", "tcp", "quic", "sides"),
     [
-        ({}, ["vanilla", "kist"], ["quic-bbr", "quic"], ("quic", "kist")),
-        ({}, ["mine", "other"], ["quic-bbr"], ("quic-bbr", "mine")),
-        ({}, ["kist", "kist-global"], [], ("kist-global", "kist")),
-        ({}, [], ["quic", "quic-bbr"], ("quic-bbr", "quic")),
-        ({}, ["kist"], [], ("kist", None)),
-        ({"variant": "kist"}, ["vanilla", "kist"], ["quic"], ("kist", "vanilla")),
-        ({"baseline": "quic"}, ["kist"], ["quic", "quic-bbr"], ("quic-bbr", "quic")),
+        ({}, ["vanilla", "kist"], ["quic-bbr", "quic"], (["quic"], "kist")),
+        ({}, ["mine", "other"], ["quic-bbr"], (["quic-bbr"], "mine")),
+        ({}, ["kist", "kist-global"], [], (["kist-global"], "kist")),
+        ({}, [], ["quic", "quic-bbr"], (["quic-bbr"], "quic")),
+        ({}, ["kist"], [], (["kist"], None)),
+        ({"variant": "kist"}, ["vanilla", "kist"], ["quic"], (["kist"], "vanilla")),
+        ({"baseline": "quic"}, ["kist"], ["quic", "quic-bbr"], (["quic-bbr"], "quic")),
+        ({"variant": ["kist", "quic", "kist"]}, ["kist", "b"], ["quic"], (["kist", "quic"], "b")),
     ],
 )
 def test_the_default_sides(given, tcp, quic, sides):
@@ -45,6 +46,17 @@ def test_the_primary_endpoints_width(tmp_path):
     assert (tmp_path / "quic/seed-3/tables/index.json").is_file()
     (alone,) = primary.widths(tmp_path / "kist")
     assert (alone.ratio, alone.half_width) == (None, pytest.approx(4.3027 / 3**0.5 / 2, 1e-4))
+
+
+def test_several_primary_variants_are_corrected_only_for_each_other(tmp_path):
+    for seed, ratio in enumerate(RATIOS, 1):
+        for variant, factor in (("kist", 1), ("quic", ratio), ("mine", ratio**2 / 2)):
+            s.write_timed(tmp_path, variant, seed, [seed * factor, 4 * seed * factor])
+    describe(tmp_path, variants=["kist", "quic", "mine"], primary={"variant": ["quic", "mine"]})
+    assert [found.variant for found in primary.widths(tmp_path)] == ["quic", "mine"]
+    rows = load(tmp_path).comparison().filter("primary").sort("p_value")
+    assert rows["variant", "baseline"].rows() == [("mine", "kist"), ("quic", "kist")]
+    assert rows["p_adjusted"][0] == pytest.approx(2 * rows["p_value"][0])
 
 
 def test_an_endpoint_that_the_runs_lack_is_named(tmp_path):

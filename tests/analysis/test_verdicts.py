@@ -255,7 +255,7 @@ def test_claims_are_corrected_for_their_number():
 def test_the_primary_endpoint_is_not_corrected_for_the_other_rows():
     noise = [replace(one, group=f"g{n}") for n in range(9) for one in with_ratios([0.8, 1, 1 + n])]
     found = [*with_ratios([0.88, 0.92, 0.94]), *noise]
-    endpoint = Endpoint("ttlb", "all", "geomean", "quic", "kist", True)
+    endpoint = Endpoint("ttlb", "all", "geomean", ["quic"], "kist", True)
     rows = comparison.compare(found, 0.05, None, endpoint.matches)
     verdicts = {(row["primary"], row["verdict"]) for row in rows}
     assert verdicts == {(True, "better"), (False, "inconclusive")}

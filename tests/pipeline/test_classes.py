@@ -115,6 +115,8 @@ def test_a_classs_keys_are_swept_and_written_back(tiny, tmp_path):
         ("workload.page.levels=[[1, 2]]", "begins with the document alone"),
         ("workload.page.size=3", "each object needs a byte"),
         ("primary.variant=quic", "primary.variant: unknown variant 'quic'"),
+        ("primary.variant=[kist, quic]", "primary.variant: unknown variant 'quic'"),
+        ("primary.variant=[]", "primary.variant: .*at least 1"),
         ("primary.group=wird", "primary.group: .*did you mean 'wired'"),
         ("primary.metric=ttl", "primary: unknown metric 'ttl'"),
         ("primary.group=bulk", "primary.group: unknown group"),

@@ -100,3 +100,11 @@ def test_the_primary_endpoint_may_change_and_outlives_a_choice_of_variants(simul
     primary = load("out/experiment.yaml").resolved["primary"]
     assert primary == {"variant": "kist", "statistic": "p90"}
     assert load("out/experiment.yaml", (), "vanilla").resolved["primary"] == {"statistic": "p90"}
+
+
+def test_several_primary_variants_outlive_a_choice_of_one(simulate):
+    both = "--set", "primary.variant=[kist, vanilla]"
+    assert simulate("--variants", "kist,vanilla", *both).returncode == 0
+    assert simulate("--variants", "vanilla", "--set", "primary.variant=vanilla").returncode == 0
+    assert load("out/experiment.yaml").resolved["primary"] == {"variant": ["kist", "vanilla"]}
+    assert load("out/experiment.yaml", (), "kist").resolved["primary"] == {"variant": "kist"}

@@ -16,7 +16,7 @@ from torquic.errors import InputError
 from torquic.experiment import cases, document, labels, variants
 from torquic.experiment.model import DRAIN_S
 from torquic.experiment.study import PATH_KEYS, Study, assign, expand_sweep, read_sweep, within
-from torquic.schema.section import unknown
+from torquic.schema.section import as_list, unknown
 from torquic_analysis.formats.directory import Directory
 from torquic_analysis.formats.hosts import traffic_start_s
 from torquic_analysis.formats.shadow import CONFIG
@@ -141,8 +141,11 @@ def _expand_variants(raw: dict[str, Any], chosen: str | None, texts: labels.Labe
         if isinstance(primary := raw.get("primary"), dict):
             left_out = [name for name in named if name not in wanted]
             for side in SIDES:
-                if primary.get(side) in left_out:
+                names = as_list(primary.get(side))
+                if any(name in left_out for name in names):
                     del primary[side]
+                    if kept := [name for name in names if name not in left_out]:
+                        primary[side] = kept
     except ValueError as error:
         raise ValueError(f"variants: {error}") from None
 

@@ -180,7 +180,7 @@ GENERATED_ONLY = (
 
 
 class Endpoint(Section, Primary):
-    """The one comparison that the experiment was designed to make."""
+    """The comparison that the experiment was designed to make."""
 
     @model_validator(mode="after")
     def _is_measured(self) -> Self:
@@ -261,8 +261,8 @@ class Experiment(Section):
     def _primary_can_be_measured(self) -> Self:
         if self.primary is None:
             return self
-        for key in ("variant", "baseline"):
-            if (name := getattr(self.primary, key)) and name not in self.variants:
+        for key, name in self.primary.named():
+            if name not in self.variants:
                 raise ValueError(f"primary.{key}: " + unknown("variant", name, self.variants))
         # An imported network brings classes of its own.
         if (group := self.primary.group) and self.network.generated:

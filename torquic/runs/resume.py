@@ -19,6 +19,7 @@ from torquic.experiment.study import Study
 from torquic.network import tornettools
 from torquic.runs import folder, plan, provenance, results
 from torquic.runs.plan import Run
+from torquic.schema.section import as_list
 from torquic_analysis.formats import files
 from torquic_analysis.formats.experiment import EXPERIMENT
 from torquic_analysis.formats.manifest import Manifest
@@ -50,8 +51,10 @@ def inputs(study: Study, engine: Engine, out: Path) -> dict[str, Any]:
     others = now["variants"].keys() - study.resolved["variants"].keys()
     # The primary endpoint changes no run, and may still name a variant that is not asked for now.
     was = before.pop("primary", {})
-    if sides := {side: was[side] for side in SIDES if was.get(side) in others}:
-        now["primary"] = sides | now.get("primary", {})
+    for side in SIDES:
+        names, asked = as_list(was.get(side, [])), as_list(now.get("primary", {}).get(side, []))
+        if others.intersection(names) and set(asked) <= set(names):
+            now.setdefault("primary", {})[side] = was[side]
     before["primary"] = now.get("primary")
     cases = {path.rpartition("/")[0] for path in done}
     used = {

@@ -11,7 +11,7 @@ from torquic_analysis.stats.study import at_point
 
 #: Of a sweep with more points, only a table gives the answer.
 _MOST_POINTS = 6
-_SPELT_OUT = {verdicts.CHANCE: "among this many sweep points, it could be chance"}
+_SPELT_OUT = {verdicts.CHANCE: "among this many comparisons, it could be chance"}
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,15 @@ class Answer:
 
 
 def answers(findings: Findings) -> list[Answer]:
+    return [each for name in findings.study.primary.variants for each in _of(name, findings)]
+
+
+def _of(name: str, findings: Findings) -> list[Answer]:
     study, names = findings.study, Labels(findings.study)
     endpoint, row = study.primary, headline.primary(study)
     source = findings.against_primary if endpoint.baseline else study.summary
-    own = row.among(source).filter(variant=endpoint.variant)
-    what, variant = row.phrase(study), names.variant(endpoint.variant)
+    own = row.among(source).filter(variant=name)
+    what, variant = row.phrase(study), names.variant(name)
     if len(study.points) > _MOST_POINTS and endpoint.baseline:
         counts = own["verdict"].value_counts().sort("count", "verdict", descending=True).rows()
         tally = words.listed(f"{verdict} at {count}" for verdict, count in counts)
@@ -39,9 +43,7 @@ def answers(findings: Findings) -> list[Answer]:
     for point in study.points[:_MOST_POINTS]:
         result = next(at_point(own, point).drop_nulls("value").iter_rows(named=True), None)
         if result is None:
-            sides = words.listed(
-                map(names.variant, filter(None, [endpoint.variant, endpoint.baseline]))
-            )
+            sides = words.listed(map(names.variant, filter(None, [name, endpoint.baseline])))
             parts = f"No seed gave the {what} of {sides}.", verdicts.NO_DATA, ""
         elif endpoint.baseline:
             parts = _compared(result, what, names, findings.precision)

@@ -45,7 +45,7 @@ def compare(
             base, other = (second, first) if second.variant == baseline else (first, second)
             if baseline in (None, base.variant):
                 pairs[base.point, base.variant, other.variant] += _contrasts(other, base)
-    # The primary endpoint was named beforehand, so only its own sweep points count against it.
+    # The primary endpoint was named beforehand, so only its own rows count against it.
     chosen = [each for family in pairs.values() for each in family if is_primary(each)]
     primary = dict(zip(map(id, chosen), judged(chosen, precision), strict=True))
     rows = []

@@ -19,20 +19,19 @@ class Endpoint:
     metric: str
     group: str
     statistic: str
-    variant: str
-    baseline: str | None  # None if there is only one variant
+    variants: list[str]
+    baseline: str | None  # None if there is no other variant
     named: bool  # by the experiment
 
-    @property
-    def label(self) -> str:
-        sides = " against ".join(filter(None, [self.variant, self.baseline]))
+    def label(self, variant: str) -> str:
+        sides = " against ".join(filter(None, [variant, self.baseline]))
         return f"{self.statistic} of {self.metric} ({self.group}), {sides}"
 
     def matches(self, contrast: Contrast) -> bool:
         """Whichever way round it is."""
         ours, theirs = contrast.variant, contrast.baseline
         what = ours.metric.name, ours.group, contrast.statistic
-        sides = {ours.variant, theirs.variant} == {self.variant, self.baseline}
+        sides = any({ours.variant, theirs.variant} == {v, self.baseline} for v in self.variants)
         return sides and what == (self.metric, self.group, self.statistic)
 
 
@@ -43,9 +42,9 @@ def resolve(given: Primary | None, runs: list[Run], series: list[Series]) -> End
         list(dict.fromkeys(run.variant for run in runs if run.uses_quic == kind))
         for kind in (False, True)
     )
-    for key, name in (("variant", asked.variant), ("baseline", asked.baseline)):
+    for key, name in asked.named():
         _require(key, name, tcp + quic)
-    variant, baseline = asked.sides(tcp, quic)
+    variants, baseline = asked.sides(tcp, quic)
     measured: dict[str, list[str]] = {}
     for one in series:
         measured.setdefault(one.metric.name, []).append(one.group)
@@ -70,7 +69,7 @@ def resolve(given: Primary | None, runs: list[Run], series: list[Series]) -> End
     except ValueError as error:
         raise AnalysisError(f"primary.statistic: {error}") from None
     usual = GEOMEAN if GEOMEAN in METRICS[metric].statistics else MEAN
-    return Endpoint(metric, group, asked.statistic or usual, variant, baseline, given is not None)
+    return Endpoint(metric, group, asked.statistic or usual, variants, baseline, given is not None)
 
 
 def _require(key: str, name: str | None, known: Collection[str]) -> None:

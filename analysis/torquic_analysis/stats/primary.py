@@ -4,6 +4,7 @@ import math
 import tempfile
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -43,22 +44,23 @@ class Result:
 
 
 def estimates(study: Study, precision: float = PRECISION) -> list[Result]:
-    """One for each sweep point."""
+    """One for each sweep point and variant."""
     endpoint, results, contrasts = study.primary, {}, {}
-    for point in study.points:
-        name = " at ".join(filter(None, [endpoint.label, point_name(point)]))
-        results[point] = Result(name, point, endpoint.variant, endpoint.baseline)
+    for key in product(study.points, endpoint.variants):
+        point, variant = key
+        name = " at ".join(filter(None, [endpoint.label(variant), point_name(point)]))
+        results[key] = Result(name, point, variant, endpoint.baseline)
         sides = {one.variant: one for one in study.select(endpoint.metric, endpoint.group, point)}
-        ours, theirs = sides.get(endpoint.variant), sides.get(endpoint.baseline or "")
+        ours, theirs = sides.get(variant), sides.get(endpoint.baseline or "")
         if ours and theirs:
-            contrasts[point] = Contrast(ours, theirs, endpoint.statistic)
+            contrasts[key] = Contrast(ours, theirs, endpoint.statistic)
         elif ours and not endpoint.baseline:
-            results[point] = _alone(results[point], ours, endpoint.statistic, precision)
+            results[key] = _alone(results[key], ours, endpoint.statistic, precision)
     rows = comparison.judged(list(contrasts.values()), precision)
-    for point, row in zip(contrasts, rows, strict=True):
+    for key, row in zip(contrasts, rows, strict=True):
         ratio, low, high = (_number(row.get(f"ratio{end}")) for end in ("", "_low", "_high"))
-        results[point] = replace(
-            results[point],
+        results[key] = replace(
+            results[key],
             seeds=row["seeds"],
             value=row.get("value"),
             baseline_value=row.get("baseline_value"),
