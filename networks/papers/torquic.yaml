@@ -2,7 +2,7 @@
 #
 # Primary endpoint: the geometric mean of web TTLB in `headline`, for quic and for quic-fast, each
 # against kist. Each interval is to be within ±5%. If five seeds do not give that, seeds are added
-# once, by `seeds_needed`: the width decides, and never the estimate.
+# once, by `seeds_needed`: the width decides, and never the estimate. That made it seven.
 # Margin: a tie is an interval wholly within 5%, and a win or a loss one that excludes no change.
 # Seeds: from 201. Loads were set, and the variants tuned, on seeds below 200.
 # One change came after results were seen: the headline's samples of relays are `balanced`.

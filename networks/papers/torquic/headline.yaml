@@ -7,7 +7,8 @@ workload:
   web: {clients: 46, think_min: 1 s, think_max: 5 s}
   bulk: {clients: 3}
 variants: [vanilla, kist, kist-fast, quic, quic-fast]
-seeds: 201-205
+primary: {variant: [quic, quic-fast]}
+seeds: 201-207
 bootstrap: 50 s
 warmup: 10 s
 duration: 100 s
