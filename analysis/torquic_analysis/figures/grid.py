@@ -58,7 +58,8 @@ def _panel(axis: Axes, cells: pl.DataFrame, rows: list[str], columns: list[str])
     for cell in cells.drop_nulls("ratio").iter_rows(named=True):
         x, y = columns.index(cell["column"]), rows.index(cell["row"])
         colour = _COLOURS[cell["outcome"]]
-        axis.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fc=colour, ec="0.5", linewidth=0.5))
+        box = Rectangle((x - 0.5, y - 0.5), 1, 1, fc=colour, ec="0.5", lw=0.5, clip_on=False)
+        axis.add_patch(box)
         lines = [cell["outcome"], f"{cell['ratio']:.2f}"]
         if cell["ci_low"] is not None:
             lines.append(f"[{cell['ci_low']:.2f}, {cell['ci_high']:.2f}]")
