@@ -31,9 +31,7 @@ def test_it_draws_the_cdfs(redrawn):
 @pytest.mark.parametrize("variant", ["quic", "quic-fast"])
 @pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
 def test_the_manual_quotes_its_primary_endpoint(redrawn, page, variant):
-    rows = pl.read_csv(redrawn / "comparison.csv").filter(
-        metric="ttlb", group="web", statistic="geomean", variant=variant, baseline="kist"
-    )
+    rows = pl.read_csv(redrawn / "comparison.csv").filter("primary", variant=variant)
     quoted = "{:.3f} [{:.3f}, {:.3f}]".format(*rows["ratio", "ratio_low", "ratio_high"].row(0))
     assert quoted in (ROOT / page).read_text()
 
