@@ -6,7 +6,9 @@ import polars as pl
 import pytest
 
 from tests.analysis.synthetic import download, write_run
-from torquic_analysis import AnalysisError, analyze
+from torquic_analysis import AnalysisError, analyze, pack
+
+WITH_SETUP = 2.5
 
 
 @pytest.fixture
@@ -15,16 +17,27 @@ def perf_run(tmp_path, no_figures):
     return write_run(tmp_path / "results", clients={"perfclient1exit": lines}).parents[1]
 
 
-def medians(results, path):
-    analyze([results], torperf=path)
-    drawn = pl.read_csv(results / "figures/torperf.csv").filter(metric="ttlb", quantile=0.5)
+def medians(results, path, metric="ttlb"):
+    out = analyze([results], results.with_name("drawn"), torperf=path).out
+    drawn = pl.read_csv(out / "figures/torperf.csv").filter(metric=metric, quantile=0.5)
     return dict(drawn.select("variant", "value").iter_rows())
 
 
 @pytest.mark.shared("data/torperf-2019.json.xz")
-def test_the_older_file_is_drawn(perf_run, shared):
-    found = medians(perf_run, shared / "data/torperf-2019.json.xz")
-    assert found == pytest.approx({"kist": 2, "live network": 1.23}, abs=0.005)
+def test_the_older_file_is_drawn_with_our_setup_as_it_has_its_own(perf_run, shared):
+    found = medians(perf_run, shared / "data/torperf-2019.json.xz", "ttlb_with_setup")
+    assert found == pytest.approx({"kist": WITH_SETUP, "live network": 1.23}, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("pooled", "metric", "ours"), [({}, "ttlb_with_setup", WITH_SETUP), ({"ALL": [3]}, "ttlb", 2)]
+)
+def test_an_artefact_keeps_when_the_live_times_begin(perf_run, tmp_path, pooled, metric, ours):
+    live = {"download_times": {"51200": [3]} | pooled, "daily_counts": {"day": {"requests": 1}}}
+    (tmp_path / "live.json").write_text(json.dumps(live))
+    (perf_run / "experiment.yaml").write_text("variants: [kist]")
+    packed = pack(perf_run, tmp_path / "a.tar.gz", torperf=tmp_path / "live.json").path
+    assert medians(packed, None, metric) == pytest.approx({"kist": ours, "live network": 3})
 
 
 def test_todays_file_pools_its_sizes_and_times_parts_of_downloads(perf_run, tmp_path):

@@ -16,10 +16,11 @@ from torquic.errors import InputError
 from torquic.experiment import cases, document, labels, variants
 from torquic.experiment.model import DRAIN_S
 from torquic.experiment.study import PATH_KEYS, Study, assign, expand_sweep, read_sweep, within
-from torquic.schema.section import as_list, unknown
+from torquic.schema.section import unknown
 from torquic_analysis.formats.directory import Directory
 from torquic_analysis.formats.hosts import traffic_start_s
 from torquic_analysis.formats.shadow import CONFIG
+from torquic_analysis.formats.yaml12 import as_list
 
 DEFAULT_VARIANTS = ["vanilla", "kist", "quic"]
 #: tornettools leaves out the first 1,200 s, of which 300 are bootstrap.

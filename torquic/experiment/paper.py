@@ -13,8 +13,9 @@ from torquic.errors import InputError
 from torquic.experiment import document
 from torquic.experiment.load import load
 from torquic.experiment.study import Study
-from torquic.schema.section import as_list, unknown
+from torquic.schema.section import unknown
 from torquic_analysis.figures.papers import Plot
+from torquic_analysis.formats.yaml12 import as_list
 from torquic_analysis.stats.claims import Claim
 
 #: The variant that runs a user's own tor, and the one whose settings it takes.

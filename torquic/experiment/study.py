@@ -15,8 +15,9 @@ from torquic.experiment import cases, document, variants
 from torquic.experiment.labels import Labels, take
 from torquic.experiment.model import Experiment, Tornettools
 from torquic.schema import torrc
-from torquic.schema.section import as_list, unknown
+from torquic.schema.section import unknown
 from torquic.transports.base import OWN_TOR_KEYS
+from torquic_analysis.formats.yaml12 import as_list
 
 MAX_SWEEP_POINTS = 1000
 MAX_SWEPT_TEXT = 60

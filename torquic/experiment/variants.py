@@ -13,9 +13,10 @@ from pydantic import (
 )
 
 from torquic.schema import torrc
-from torquic.schema.section import as_list, unknown
+from torquic.schema.section import unknown
 from torquic.transports import TRANSPORTS
 from torquic.transports.base import Variant
+from torquic_analysis.formats.yaml12 import as_list
 
 BUILT_IN = {
     name: {"transport": transport} | settings

@@ -19,10 +19,10 @@ from torquic.experiment.study import Study
 from torquic.network import tornettools
 from torquic.runs import folder, plan, provenance, results
 from torquic.runs.plan import Run
-from torquic.schema.section import as_list
 from torquic_analysis.formats import files
 from torquic_analysis.formats.experiment import EXPERIMENT
 from torquic_analysis.formats.manifest import Manifest
+from torquic_analysis.formats.yaml12 import as_list
 
 _SHOWN = 8
 

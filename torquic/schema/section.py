@@ -59,11 +59,6 @@ def _absolute(value: Any, info: ValidationInfo) -> Path:
         raise ValueError(f"cannot follow the path {value[:80]!r}: {error}") from None
 
 
-def as_list(value: Any) -> Any:
-    """Lets a list of one be written as its only item."""
-    return value if isinstance(value, list | tuple) else [value]
-
-
 #: A path, taken relative to the experiment file.
 InputPath = Annotated[Path, BeforeValidator(_absolute)]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, PlainSerializer
 
-from torquic.schema.section import as_list, unknown
+from torquic.schema.section import unknown
 from torquic.schema.units import COUNT
+from torquic_analysis.formats.yaml12 import as_list
 
 ALL = "all"
 #: From the widest to the narrowest, which wins.

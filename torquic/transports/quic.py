@@ -4,9 +4,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator
 
-from torquic.schema.section import AnyCase, as_list
+from torquic.schema.section import AnyCase
 from torquic.schema.units import SHARE, Share
 from torquic.transports.base import CLIENT, Option, Roles, Variant
+from torquic_analysis.formats.yaml12 import as_list
 
 #: A full Ethernet packet, as TCP's 1,460-byte segments are.
 DATAGRAM_BYTES = 1472

@@ -11,10 +11,10 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from torquic.schema.section import as_list
 from torquic.schema.units import COUNT, Count, Download
 from torquic.workloads import tgen
 from torquic.workloads.base import DOWNLOAD_BYTES_PER_S, SETUP_S, Clients, Context, Thinking
+from torquic_analysis.formats.yaml12 import as_list
 
 MAX_OBJECTS = 500
 #: In one client's graph, after which its pages repeat.

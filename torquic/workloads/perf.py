@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from torquic.schema.section import as_list
 from torquic.schema.units import Download, Timeout
 from torquic.workloads import tgen
 from torquic.workloads.base import Clients, Context
+from torquic_analysis.formats.yaml12 import as_list
 
 
 class Perf(Clients):

@@ -28,7 +28,10 @@ NAME = "live network"
 _SHOWN = 0.9
 _LOOK: dict[str, Any] = {"color": "0.6", "linewidth": 2.4, "zorder": 1.5, "label": NAME}
 _BESIDE = (artefact.LIVE, ".networks/staged/tor_metrics_*.json")
-_TTLB, _AXIS, _PERF = "ttlb_completed", "Time to last byte (s)", "perf"
+_PERF = "perf"
+#: Our metric for the live times, what the figure's data call it, and its axis.
+_FROM_REQUEST = "ttlb_completed", "ttlb", "Time to last byte (s)"
+_WITH_SETUP = "ttlb_completed_with_setup", "ttlb_with_setup", "Time to last byte, with setup (s)"
 
 Times = list[Annotated[float, Field(allow_inf_nan=False)]]
 
@@ -40,6 +43,13 @@ class Live(BaseModel):
     download_times: dict[PositiveInt | Literal["ALL"], Times]
     circuit_rtt: Times = []
     circuit_build_times: Times = []
+    daily_counts: dict[str, dict[str, int]] = {}
+
+    @property
+    def timed_as(self) -> tuple[str, str, str]:
+        """Torperf's files, which have no ``ALL``, count from before the SOCKS request."""
+        torperf = self.daily_counts and "ALL" not in self.download_times
+        return _WITH_SETUP if torperf else _FROM_REQUEST
 
     @classmethod
     def read(cls, path: Path) -> "Live":
@@ -61,8 +71,9 @@ def beside(study: Study) -> Live | None:
 
 def _downloads(study: Study, live: Live) -> dict[Panel, list[float]]:
     sizes = sorted((size, t) for size, t in live.download_times.items() if size != "ALL" and t)
-    panels = {Panel(_TTLB, f"perf-{size_name(size)}", xlabel=_AXIS): t for size, t in sizes}
-    return {panel: times for panel, times in panels.items() if panel.group in study.groups(_TTLB)}
+    metric, _, axis = live.timed_as
+    panels = {Panel(metric, f"perf-{size_name(size)}", xlabel=axis): t for size, t in sizes}
+    return {panel: times for panel, times in panels.items() if panel.group in study.groups(metric)}
 
 
 def draw_all(study: Study, live: Live) -> Iterator[tuple[Point, Drawing]]:
@@ -79,7 +90,9 @@ def draw_all(study: Study, live: Live) -> Iterator[tuple[Point, Drawing]]:
     curves = {panel: np.quantile(times, GRID) for panel, times in panels.items() if times}
     for point in study.points:
         if drawing := _draw(View(study), curves, point):
-            yield point, drawing
+            metric, name, _ = live.timed_as
+            data = drawing.data.with_columns(pl.col("metric").replace(metric, name))
+            yield point, replace(drawing, data=data)
 
 
 def _draw(view: View, curves: dict[Panel, Floats], point: Point) -> Drawing | None:
@@ -96,5 +109,4 @@ def _draw(view: View, curves: dict[Panel, Floats], point: Point) -> Drawing | No
     drawing = cdf.draw(view, list(curves), point, cdf.Overlay(overlay, _LOOK, note))
     if drawing is None:
         return None
-    data = pl.concat([drawing.data, *rows], how="diagonal")
-    return replace(drawing, data=data.with_columns(pl.col("metric").replace(_TTLB, "ttlb")))
+    return replace(drawing, data=pl.concat([drawing.data, *rows], how="diagonal"))

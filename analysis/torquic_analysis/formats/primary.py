@@ -5,12 +5,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
+from torquic_analysis.formats.yaml12 import as_list
+
 Statistic = Literal["geomean", "p50", "p90", "p99", "mean"]
 #: One name may be written without its list.
 Names = Annotated[
     list[str],
     Field(min_length=1),
-    BeforeValidator(lambda names: names if isinstance(names, list) else [names]),
+    BeforeValidator(as_list),
     PlainSerializer(lambda names: names if len(names) > 1 else names[0]),
 ]
 

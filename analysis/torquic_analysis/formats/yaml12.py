@@ -90,3 +90,8 @@ def _check(content: bytes) -> None:
         if fault:
             line = event.start_mark.line + 1 if event.start_mark else "?"
             raise ValueError(f"line {line}: {fault}")
+
+
+def as_list(value: Any) -> Any:
+    """Lets a list of one be written as its only item."""
+    return value if isinstance(value, list | tuple) else [value]

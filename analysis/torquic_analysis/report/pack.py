@@ -68,7 +68,7 @@ def pack(
         _copy(ours.study, results, top, anonymous)
         files.write(top / artefact.OPTIONS, options.model_dump_json(indent=2) + "\n")
         if measured := measured or beside(ours.study):
-            measured.download_times.pop("ALL", None)
+            measured.download_times.get("ALL", []).clear()
             files.write(top / artefact.LIVE, measured.model_dump_json() + "\n")
 
         runs, notes = discover([top], scratch)

@@ -29,6 +29,7 @@ _DEFINITIONS = {
     "page_load": ["Page-load time runs from a page's first request until its last object arrives."],
     "ttfb_with_setup": [_FIRST, _SET_UP],
     "ttlb_with_setup": [_LAST, _SET_UP],
+    "ttlb_completed_with_setup": [_LAST, _SET_UP],
     "circuit_congestion": [
         "Congestion is the time that a cell takes to cross its circuit, less the path's latency."
     ],

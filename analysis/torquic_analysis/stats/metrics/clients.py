@@ -52,6 +52,11 @@ def ttlb_completed(period: Period) -> pl.DataFrame:
     return grouped(period.completed, "ttlb")
 
 
+@metric("Time to last byte, with setup, if completed", better=None, of_downloads=True, drawn=False)
+def ttlb_completed_with_setup(period: Period) -> pl.DataFrame:
+    return grouped(period.completed, "ttlb_with_setup")
+
+
 @metric("A client's median time to last byte", of_downloads=True, drawn=False)
 def client_ttlb(period: Period) -> pl.DataFrame:
     clients = _last_byte(period, "ttlb").group_by("workload", "group", "host", maintain_order=True)
