@@ -18,6 +18,7 @@ parts:
   lossy: {engine: kernel, together: 2, full: *more}
   sysctl: {engine: kernel, together: 2, full: *more}
   linux: {engine: kernel, full: *more}
+  torperf: {engine: shadow, full: *more}
 
 .web: &web {metric: ttlb, group: web, statistic: geomean, variant: [quic, quic-fast], baseline: kist}
 .all: &all {<<: *web, part: headline, variant: [vanilla, kist-fast, quic, quic-fast]}
@@ -26,6 +27,7 @@ parts:
 .lossless: &lossless {<<: *web, part: lossless}
 .lossy: &lossy {<<: *web, part: lossy}
 .sysctl: &sysctl {<<: *web, part: sysctl, variant: kist, baseline_at: {case: reno}}
+.live: &live {part: torperf, metric: ttlb_with_setup, variant: kist}
 claims:
   - {<<: *web, part: headline, primary: true}
   - {<<: *all, variant: [vanilla, kist-fast]}
@@ -67,6 +69,13 @@ claims:
 
   - {<<: *web, part: linux, variant: [kist-nodelay, quic, quic-fast]}
   - {<<: *web, part: linux, baseline: kist-nodelay}
+
+  # Torperf in 2019, from Tor Metrics. Its times include the stream's set-up.
+  - {<<: *live, group: perf-1MiB, published: 3.35, note: the load is fitted to this}
+  - {<<: *live, group: probe, published: 1.23}
+  - {<<: *live, group: perf-5MiB, published: 11.06}
+  - {<<: *live, group: probe, metric: circuit_rtt, published: 0.40}
+  - {<<: *live, group: probe, metric: failure_rate, statistic: mean, published: 0.085}
 
 figures:
   headline: {part: headline, panels: [ttfb/web, ttlb/web, circuit_congestion, goodput/bulk]}
