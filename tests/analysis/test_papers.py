@@ -71,6 +71,14 @@ def test_a_change_in_each_seeds_least_value_has_an_interval(tmp_path):
     assert found.select("ci_low", "ci_high").row(0) == pytest.approx(np.expm1(logs))
 
 
+def test_a_time_has_no_interval_below_zero(tmp_path):
+    for seed, time in enumerate([1, 2, 9], 1):
+        write_timed(tmp_path / "main", "quic", seed, [time] * 9)
+    found = report(tmp_path, "A paper", [Claim(**WHAT, published=3)], {}).findings
+    high = stats.ttest_1samp([1, 2, 9], 0).confidence_interval().high
+    assert found.select("ci_low", "ci_high").row(0) == pytest.approx((0, high))
+
+
 def test_a_report_without_results_is_refused(tmp_path):
     with pytest.raises(AnalysisError, match="holds no results"):
         report(tmp_path, "A paper", [Claim(**WHAT)], {})

@@ -137,7 +137,11 @@ def judge(claim: Claim, study: Study | None) -> Finding:
     down, up = (stalls.leeway(own, claim.statistic, direction) for direction in (-1, 1))
     bound = lower_bound(own, claim.statistic)
     notes += [LOWER_BOUND] * bound
-    return _finding(claim, estimate, len(own), (down, up), (False, bound), notes)
+    found = _finding(claim, estimate, len(own), (down, up), (False, bound), notes)
+    if found.low is None:
+        return found
+    cut = sides[0].estimate(values.tolist())
+    return replace(found, low=float(cut["ci_low"]), high=float(cut["ci_high"]))
 
 
 def _change(claim: Claim, contrast: Contrast, notes: list[str]) -> Finding:

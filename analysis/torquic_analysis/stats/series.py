@@ -66,7 +66,7 @@ class Series:
                 "lower_bound": lower_bound(seeds, statistic),
             }
             if seeds:
-                estimate = self._estimate([each.statistic(statistic) for each in seeds])
+                estimate = self.estimate([each.statistic(statistic) for each in seeds])
                 row |= {name: float(value) for name, value in estimate.items()}
             rows.append(row | dict(self.point))
         return rows
@@ -78,13 +78,13 @@ class Series:
 
     def cdf(self) -> pl.DataFrame:
         """Each `reached` quantile's mean over seeds, and interval; needs a seed with samples."""
-        estimate = self._estimate([each.quantiles for each in self.by_seed.values()])
+        estimate = self.estimate([each.quantiles for each in self.by_seed.values()])
         names = {"variant": self.variant, "metric": self.metric.name, "group": self.group}
         extra = {"unit": self.metric.unit} | dict(self.point)
         rows = pl.DataFrame(names | {"quantile": GRID} | estimate | extra).fill_nan(None)
         return rows.filter(pl.col("quantile") <= self.reached)
 
-    def _estimate(self, values: list[float] | list[Floats]) -> dict[str, Floats]:
+    def estimate(self, values: list[float] | list[Floats]) -> dict[str, Floats]:
         """The interval is cut to what the quantity can be."""
         estimate = intervals.over_seeds(values)
         floor = np.where(np.min(values, axis=0) >= 0, 0, -np.inf)
