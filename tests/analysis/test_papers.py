@@ -10,6 +10,8 @@ from torquic_analysis import AnalysisError, load
 from torquic_analysis.figures.papers import Plot
 from torquic_analysis.report.papers import report
 from torquic_analysis.stats.claims import Claim, verdict
+from torquic_analysis.stats.metrics import METRICS
+from torquic_analysis.stats.series import Series
 
 WHAT = {"part": "main", "metric": "ttlb", "variant": "quic"}
 CHANGE = {"baseline": "kist"}
@@ -125,3 +127,9 @@ def test_a_baseline_may_be_at_another_case(tmp_path):
     (row,) = report(tmp_path, "A paper", [Claim(**WHAT | where, **CHANGE)], {}).findings.to_dicts()
     assert row["claim"] == "main case=bbr: ttlb p50, kist vs kist case=reno"
     assert (row["value"], row["verdict"]) == (pytest.approx(-0.5), "lower")
+
+
+@pytest.mark.parametrize(("metric", "below"), [("throughput_peak", True), ("latency_roc", False)])
+def test_only_a_signed_quantitys_interval_reaches_below_zero(metric, below):
+    series = Series("quic", (), METRICS[metric], "all", [])
+    assert (series.estimate([0.1, 0.2, 0.9])["ci_low"] < 0) == below

@@ -19,7 +19,8 @@ from torquic_analysis.stats.downloads import size_name
 
 def groups(workload):
     sizes = {f"{kind}-{size_name(getattr(workload, kind).size)}" for kind in ("web", "bulk")}
-    return sizes | {"all", "web", "bulk", "guard", "middle", "exit", "control"}
+    sizes |= {f"perf-{size_name(size)}" for size in workload.perf.sizes}
+    return sizes | {*workload.classes, "all", "web", "bulk", "guard", "middle", "exit", "control"}
 
 
 @pytest.mark.parametrize("full", [False, True])

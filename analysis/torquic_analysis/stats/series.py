@@ -87,7 +87,7 @@ class Series:
     def estimate(self, values: list[float] | list[Floats]) -> dict[str, Floats]:
         """The interval is cut to what the quantity can be."""
         estimate = intervals.over_seeds(values)
-        floor = np.where(np.min(values, axis=0) >= 0, 0, -np.inf)
+        floor = np.where(self.metric.signed | (np.min(values, axis=0) < 0), -np.inf, 0)
         fraction = not self.metric.distribution and self.metric.unit in ("share", "index")
         return {
             "value": estimate.value,

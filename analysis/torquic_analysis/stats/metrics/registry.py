@@ -28,6 +28,7 @@ class Metric:
     milliseconds: bool  # true: people are shown ms, while files keep seconds
     drawn: bool  # false: it gets no figure of its own
     positive: bool  # false: zero is a usual value, so it has no geometric mean
+    signed: bool  # true: it can be below zero, even if no seed's value is
 
     def samples(self, period: Period) -> pl.DataFrame:
         """`group`, `value` and `censored`, with every group of onion clients named apart."""
@@ -57,9 +58,11 @@ def metric(
     milliseconds: bool = False,
     drawn: bool = True,
     positive: bool = True,
+    signed: bool = False,
 ) -> Callable[[Samples], Samples]:
     def register(samples: Samples) -> Samples:
-        name, flags = samples.__name__, (distribution, of_downloads, milliseconds, drawn, positive)
+        name = samples.__name__
+        flags = distribution, of_downloads, milliseconds, drawn, positive, signed
         METRICS[name] = Metric(name, label, unit, better, samples, *flags)
         return samples
 
