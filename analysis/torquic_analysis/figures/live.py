@@ -29,9 +29,9 @@ _SHOWN = 0.9
 _LOOK: dict[str, Any] = {"color": "0.6", "linewidth": 2.4, "zorder": 1.5, "label": NAME}
 _BESIDE = (artefact.LIVE, ".networks/staged/tor_metrics_*.json")
 _PERF = "perf"
-#: Our metric for the live times, what the figure's data call it, and its axis.
-_FROM_REQUEST = "ttlb_completed", "ttlb", "Time to last byte (s)"
-_WITH_SETUP = "ttlb_completed_with_setup", "ttlb_with_setup", "Time to last byte, with setup (s)"
+#: Our metric for the live times, and its axis.
+_FROM_REQUEST = "ttlb_completed", "Time to last byte (s)"
+_WITH_SETUP = "ttlb_completed_with_setup", "Time to last byte, with setup (s)"
 
 Times = list[Annotated[float, Field(allow_inf_nan=False)]]
 
@@ -46,7 +46,7 @@ class Live(BaseModel):
     daily_counts: dict[str, dict[str, int]] = {}
 
     @property
-    def timed_as(self) -> tuple[str, str, str]:
+    def timed_as(self) -> tuple[str, str]:
         """Torperf's files, which have no ``ALL``, count from before the SOCKS request."""
         torperf = self.daily_counts and "ALL" not in self.download_times
         return _WITH_SETUP if torperf else _FROM_REQUEST
@@ -71,7 +71,7 @@ def beside(study: Study) -> Live | None:
 
 def _downloads(study: Study, live: Live) -> dict[Panel, list[float]]:
     sizes = sorted((size, t) for size, t in live.download_times.items() if size != "ALL" and t)
-    metric, _, axis = live.timed_as
+    metric, axis = live.timed_as
     panels = {Panel(metric, f"perf-{size_name(size)}", xlabel=axis): t for size, t in sizes}
     return {panel: times for panel, times in panels.items() if panel.group in study.groups(metric)}
 
@@ -90,9 +90,7 @@ def draw_all(study: Study, live: Live) -> Iterator[tuple[Point, Drawing]]:
     curves = {panel: np.quantile(times, GRID) for panel, times in panels.items() if times}
     for point in study.points:
         if drawing := _draw(View(study), curves, point):
-            metric, name, _ = live.timed_as
-            data = drawing.data.with_columns(pl.col("metric").replace(metric, name))
-            yield point, replace(drawing, data=data)
+            yield point, drawing
 
 
 def _draw(view: View, curves: dict[Panel, Floats], point: Point) -> Drawing | None:
@@ -109,4 +107,5 @@ def _draw(view: View, curves: dict[Panel, Floats], point: Point) -> Drawing | No
     drawing = cdf.draw(view, list(curves), point, cdf.Overlay(overlay, _LOOK, note))
     if drawing is None:
         return None
-    return replace(drawing, data=pl.concat([drawing.data, *rows], how="diagonal"))
+    data = pl.concat([drawing.data, *rows], how="diagonal")
+    return replace(drawing, data=data.with_columns(pl.col("metric").str.replace("_completed", "")))
