@@ -7,7 +7,7 @@
 # Seeds: from 201. Loads were set, and the variants tuned, on seeds below 200.
 # One change came after results were seen: the headline's samples of relays are `balanced`.
 # `lossy` and `sysctl` were too heavy for two cores, and so have no bulk clients, shorter runs and
-# fresh seeds.
+# fresh seeds. `torperf` and its claims were added after most parts had run, before its own seeds.
 title: When is Tor faster over QUIC?
 .more: &more [seeds=201-220]
 parts:
