@@ -25,6 +25,8 @@ pub struct Reno {
     /// If none of it turns out lost, the timer was wrong.
     pub overdue: usize,
     packet: usize,
+    /// Half a packet, if bytes are rounded to the nearest packet.
+    rounding: usize,
     /// Bytes acknowledged towards the next packet of growth.
     earned: usize,
     /// What is left of the flight for which the window was last reduced.
@@ -34,12 +36,33 @@ pub struct Reno {
 
 impl Reno {
     pub fn new(packet: usize, cwnd: usize, flight: usize) -> Self {
-        let threshold = usize::MAX;
-        Self { cwnd, flight, threshold, overdue: 0, packet, earned: 0, paid_for: 0, recovery: None }
+        Self {
+            cwnd,
+            flight,
+            threshold: usize::MAX,
+            overdue: 0,
+            packet,
+            rounding: 0,
+            earned: 0,
+            paid_for: 0,
+            recovery: None,
+        }
+    }
+
+    /// Linux counts packets, and so fills its window. Ours differ in size: if none could pass the
+    /// window's edge, half of one would go unused in each round trip, and growth would lag too.
+    pub fn rounded(self) -> Self {
+        Self { rounding: self.packet / 2, ..self }
     }
 
     pub fn free(&self) -> usize {
         self.cwnd.saturating_sub(self.flight)
+    }
+
+    /// What may be sent now. The first slow start keeps within its window, as RFC 6928 asks.
+    pub fn room(&self) -> usize {
+        let beyond = if self.threshold == usize::MAX { 0 } else { self.rounding };
+        (self.cwnd + beyond).saturating_sub(self.flight)
     }
 
     pub fn is_recovering(&self) -> bool {
@@ -64,7 +87,7 @@ impl Reno {
         let timed_out = self.overdue > 0 && lost > 0;
         self.overdue = self.overdue.saturating_sub(acked);
         if timed_out || lost > self.paid_for {
-            (self.threshold, self.earned, self.paid_for) = (half, 0, self.flight);
+            (self.threshold, self.earned, self.paid_for) = (half, self.rounding, self.flight);
             self.recovery = Some(Recovery { prior, delivered: 0, sent: 0 });
         } else {
             if acked + lost > self.paid_for && self.recovery.take().is_some() {

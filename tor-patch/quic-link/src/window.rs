@@ -21,7 +21,7 @@ const LEAST_RTO_MARGIN: Duration = Duration::from_millis(200);
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Window {
     pub cwnd: usize,
-    /// The part of `cwnd` that can be sent now.
+    /// The part of `cwnd` that is not in flight.
     pub free: usize,
     /// Staged, on streams that have credit.
     pub unsent: usize,
@@ -66,7 +66,8 @@ impl Congestion {
             outer: 0,
             outer_slow_start: true,
             capacity: 0,
-            own: (settings.controller == Controller::Reno).then(|| Reno::new(packet, first, 0)),
+            own: (settings.controller == Controller::Reno)
+                .then(|| Reno::new(packet, first, 0).rounded()),
             resolved: (0, 0),
             idle: restarts.then(|| Idle::new(first, now)),
             grow_until: None,
@@ -82,13 +83,18 @@ impl Congestion {
         self.capacity.min(self.own.as_ref().map_or(self.outer, Reno::free))
     }
 
+    /// What may be sent now: Reno lets a packet pass the window's edge.
+    pub fn room(&self) -> usize {
+        self.capacity.min(self.own.as_ref().map_or(self.outer, Reno::room))
+    }
+
     fn flight(&self) -> usize {
         self.own.as_ref().map_or_else(|| self.outer - self.free(), |own| own.flight)
     }
 
     /// Whether the window itself, and not the peer's credit, has no room for a packet.
     pub fn is_full(&self, packet: usize) -> bool {
-        self.own.as_ref().map_or(self.capacity, Reno::free) < packet
+        self.own.as_ref().map_or(self.capacity, Reno::room) < packet
     }
 
     /// Whether to ask quiche for lost data, which needs no credit. It applies its own window.

@@ -100,7 +100,7 @@ impl Link {
         let reserve = if self.acks.are_owed() { ACK_FRAME_LEN } else { 0 };
         // What the pacer holds back stays in staging, so that an ACK can pass it.
         let packets = if self.is_paced() { 1 } else { PACKETS_PER_TURN };
-        Allowance { bytes: self.congestion.free().min(packets * packet), packet, reserve }
+        Allowance { bytes: self.congestion.room().min(packets * packet), packet, reserve }
     }
 
     fn is_paced(&self) -> bool {
@@ -184,7 +184,7 @@ impl Link {
                 self.flush(outbox, start, now)?;
                 fed = true;
             } else if !self.emit(outbox, sent > 0, now)? {
-                let room = self.congestion.free() >= allowance.packet;
+                let room = self.congestion.room() >= allowance.packet;
                 self.backlog = if room { Backlog::None } else { Backlog::Refused };
             }
         }

@@ -139,6 +139,21 @@ fn reno_moves_what_the_square_root_law_says() {
 }
 
 #[test]
+fn after_a_loss_the_window_is_filled_to_the_nearest_packet() {
+    // Another circuit's cells are a short packet of their own.
+    for lone_cells in 0..3 {
+        let mut net = Net::new(wide(Reno), RTT, 100);
+        net.drops = 1;
+        net.download(100_000);
+        net.run(RTT);
+        let cwnd = net.window().cwnd;
+        (0..lone_cells).for_each(|number| net.pair.a.send(2, RELAY, number));
+        let sent = first_flight(&mut net);
+        assert!(sent.abs_diff(cwnd) <= PACKET / 2, "{lone_cells}: {sent} of {cwnd}");
+    }
+}
+
+#[test]
 fn a_long_ack_delay_costs_a_lossy_link_little() {
     let shares = [100, 200, 400, 800].map(|period| {
         let [short, long] = [5, 25].map(|ack_delay_ms| {
