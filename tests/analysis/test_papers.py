@@ -129,7 +129,16 @@ def test_a_baseline_may_be_at_another_case(tmp_path):
     assert (row["value"], row["verdict"]) == (pytest.approx(-0.5), "lower")
 
 
-@pytest.mark.parametrize(("metric", "below"), [("throughput_peak", True), ("latency_roc", False)])
-def test_only_a_signed_quantitys_interval_reaches_below_zero(metric, below):
-    series = Series("quic", (), METRICS[metric], "all", [])
-    assert (series.estimate([0.1, 0.2, 0.9])["ci_low"] < 0) == below
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [
+        ("ttlb", (0, 5.582)),
+        ("latency_roc", (0, 1)),
+        ("throughput_peak", (-1, 1)),
+        ("throughput_score", (-1, 1)),
+        ("latency_score", (-4.582, 5.582)),
+    ],
+)
+def test_an_interval_is_cut_to_what_its_quantity_can_be(metric, expected):
+    found = Series("quic", (), METRICS[metric], "all", []).estimate([0.1, 0.9])
+    assert (found["ci_low"], found["ci_high"]) == pytest.approx(expected, abs=1e-3)

@@ -140,8 +140,8 @@ def judge(claim: Claim, study: Study | None) -> Finding:
     found = _finding(claim, estimate, len(own), (down, up), (False, bound), notes)
     if found.low is None:
         return found
-    cut = sides[0].estimate(values.tolist())
-    return replace(found, low=float(cut["ci_low"]), high=float(cut["ci_high"]))
+    low, high = sides[0].cut(estimate.low, estimate.high, values)
+    return replace(found, low=float(low), high=float(high))
 
 
 def _change(claim: Claim, contrast: Contrast, notes: list[str]) -> Finding:

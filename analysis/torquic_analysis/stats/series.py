@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from torquic_analysis.formats.experiment import Experiment
 from torquic_analysis.formats.runs import Point, Run
@@ -85,15 +86,15 @@ class Series:
         return rows.filter(pl.col("quantile") <= self.reached)
 
     def estimate(self, values: list[float] | list[Floats]) -> dict[str, Floats]:
-        """The interval is cut to what the quantity can be."""
         estimate = intervals.over_seeds(values)
-        floor = np.where(self.metric.signed | (np.min(values, axis=0) < 0), -np.inf, 0)
-        fraction = not self.metric.distribution and self.metric.unit in ("share", "index")
-        return {
-            "value": estimate.value,
-            "ci_low": np.maximum(estimate.low, floor),
-            "ci_high": np.minimum(estimate.high, 1 if fraction else np.inf),
-        }
+        low, high = self.cut(estimate.low, estimate.high, values)
+        return {"value": estimate.value, "ci_low": low, "ci_high": high}
+
+    def cut(self, low: ArrayLike, high: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
+        """To the metric's limits; the lower holds only where no seed's value is under it."""
+        least, most = self.metric.limits
+        floor = np.where(np.min(values, axis=0) < least, -np.inf, least)
+        return np.maximum(low, floor), np.minimum(high, most)
 
 
 def collect(measurements: Iterable[Measurement], points: Sequence[Point] = ((),)) -> list[Series]:

@@ -45,7 +45,7 @@ def latency_roc(period: Period) -> pl.DataFrame:
     return _each(period, "latency", lambda trial: trial.roc_area)
 
 
-@metric("Latency score", "index", None, positive=False, signed=True)
+@metric("Latency score", "index", None, positive=False, limits=(-math.inf, math.inf))
 def latency_score(period: Period) -> pl.DataFrame:
     return _scores(period, "latency")
 
@@ -71,12 +71,12 @@ def throughput_roc_unsigned(period: Period) -> pl.DataFrame:
     return _each(period, "throughput", lambda t: replace(t, scores=abs(t.scores)).roc_area)
 
 
-@metric("Throughput correlation", "index", None, positive=False, signed=True)
+@metric("Throughput correlation", "index", None, positive=False, limits=(-1, 1))
 def throughput_score(period: Period) -> pl.DataFrame:
     return _scores(period, "throughput")
 
 
-@metric("Highest throughput correlation", "index", None, distribution=False, signed=True)
+@metric("Highest throughput correlation", "index", None, distribution=False, limits=(-1, 1))
 def throughput_peak(period: Period) -> pl.DataFrame:
     peaks = _each(period, "throughput", lambda trial: trial.scores.max())
     return peaks.group_by("group", maintain_order=True).max()

@@ -1,5 +1,6 @@
 """What a metric is, and how its samples are put into groups."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,7 @@ LEVELS = QUANTILES | {LEAST: 0.0}
 
 Samples = Callable[[Period], pl.DataFrame]
 Better = Literal["lower", "higher", None]
+Limits = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Metric:
     milliseconds: bool  # true: people are shown ms, while files keep seconds
     drawn: bool  # false: it gets no figure of its own
     positive: bool  # false: zero is a usual value, so it has no geometric mean
-    signed: bool  # true: it can be below zero, even if no seed's value is
+    limits: Limits  # the least and the most that it can be
 
     def samples(self, period: Period) -> pl.DataFrame:
         """`group`, `value` and `censored`, with every group of onion clients named apart."""
@@ -58,11 +60,13 @@ def metric(
     milliseconds: bool = False,
     drawn: bool = True,
     positive: bool = True,
-    signed: bool = False,
+    limits: Limits | None = None,
 ) -> Callable[[Samples], Samples]:
+    usual = 0, 1 if not distribution and unit in ("share", "index") else math.inf
+
     def register(samples: Samples) -> Samples:
         name = samples.__name__
-        flags = distribution, of_downloads, milliseconds, drawn, positive, signed
+        flags = distribution, of_downloads, milliseconds, drawn, positive, limits or usual
         METRICS[name] = Metric(name, label, unit, better, samples, *flags)
         return samples
 
