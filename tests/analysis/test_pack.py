@@ -102,6 +102,10 @@ def test_thinning_keeps_whole_cells_from_all_of_the_run_and_every_download(resul
     assert kept.sort().to_list() == all_cells.sort().to_list()[6::7]
     assert thin.samples("ttlb").equals(whole.samples("ttlb"))
     assert any("thinned to at most 100 sampled cells" in text for text in thin.warnings)
+    extract(tmp_path / "thin.tgz", tmp_path)
+    pack(tmp_path / "thin", tmp_path / "thinner.tgz", thin=10)
+    (note,) = [text for text in load(tmp_path / "thinner.tgz").warnings if "thinned" in text]
+    assert "at most 10 sampled cells" in note
     with pytest.raises(AnalysisError, match="--thin 0: give the cells"):
         pack(results, tmp_path / "none.tgz", thin=0)
 
