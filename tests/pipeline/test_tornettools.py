@@ -5,12 +5,16 @@ import json
 import lzma
 import re
 import shutil
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 
 from torquic import engines
-from torquic.errors import InputError, TorquicError
+from torquic.build.cache import locked
+from torquic.errors import InputError, PrerequisiteError, TorquicError
 from torquic.experiment.load import load
 from torquic.network import balance, tornettools, tornettools_inputs
 from torquic.network.layout import Layout
@@ -70,6 +74,23 @@ def test_a_network_is_generated_once_and_its_size_is_foreseen(experiment, direct
     actual = census(load(str(directory)).points[0].experiment)
     foreseen = census(experiment[0])
     assert (foreseen.hosts, foreseen.tors) == (actual.hosts, actual.tors)
+
+
+@needs_tornettools
+def test_a_command_waits_while_another_generates(experiment, tmp_path, capsys):
+    port = socket.create_server(("127.0.0.1", tornettools.PORT))
+    with ThreadPoolExecutor() as pool, locked(tornettools.LOCK), port:
+        made = pool.submit(tornettools.network, experiment[0], 1, tmp_path)
+        while not made.done() and "Waiting for another" not in capsys.readouterr().err:
+            time.sleep(0.05)
+    assert made.result().is_dir()
+
+
+@needs_tornettools
+def test_a_port_that_another_program_holds_is_named(experiment, tmp_path):
+    port = socket.create_server(("127.0.0.1", tornettools.PORT))
+    with port, pytest.raises(PrerequisiteError, match="needs port 9030"):
+        tornettools.network(experiment[0], 1, tmp_path)
 
 
 @needs_tornettools

@@ -5,9 +5,11 @@ from __future__ import annotations
 import hashlib
 import shutil
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 from torquic import build, children, tools
+from torquic.build.cache import locked
 from torquic.errors import InputError, PrerequisiteError
 from torquic.excerpts import tail
 from torquic.experiment.model import Experiment
@@ -21,6 +23,8 @@ from torquic_analysis.formats.shadow import CONFIG
 NETWORKS = ".networks"
 #: The names that ``generate`` gives to hosts other than relays.
 OTHER_HOSTS = r"4uthority\d+|(server|perfclient|markovclient)\d+(exit|onionservice)"
+#: ``generate`` always gives its tor this control port, and so takes turns under this lock.
+PORT, LOCK = 9030, "tornettools-network"
 _DRAWS = 20
 
 
@@ -98,8 +102,14 @@ def _call(arguments: list[object], target: Path, product: str, programs: dict[st
             (Path(scratch) / program.name).symlink_to(program)
             arguments = [*arguments, option, Path(scratch) / program.name]
         command = [str(part) for part in (tornettools, *arguments, "--prefix", prefix)]
-        with children.started(command, Path(scratch), output) as process:
+        turn = locked(LOCK) if programs else nullcontext()
+        with turn, children.started(command, Path(scratch), output) as process:
             status = process.wait()
+        if any("Failed to bind" in line for line in tail(log, 1)):
+            raise PrerequisiteError(
+                f"'tornettools generate' needs port {PORT} on 127.0.0.1, which another program "
+                "holds; repeat this command once the port is free"
+            )
         # Having written all we need, 'stage' fails for want of its optional OnionPerf data.
         finished = status == 0 or any("parse_onionperf" in line for line in tail(log, 6))
         if not finished or not any(prefix.glob(product)):
