@@ -5,7 +5,8 @@
 # once, by `seeds_needed`: the width decides, and never the estimate. That made it seven.
 # Margin: a tie is an interval wholly within 5%, and a win or a loss one that excludes no change.
 # Seeds: from 201. Loads were set, and the variants tuned, on seeds below 200.
-# One change came after results were seen: the headline's samples of relays are `balanced`.
+# Two changes came after results were seen: the headline's samples of relays are `balanced`, and
+# QUIC's Reno fills its window to the nearest packet after a loss, which was tested on seeds 101-104.
 # `lossy` and `sysctl` were too heavy for two cores, and so have no bulk clients, shorter runs and
 # fresh seeds. `torperf` and its claims were added after most parts had run, before its own seeds.
 title: When is Tor faster over QUIC?
