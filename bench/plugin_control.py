@@ -6,8 +6,8 @@ from tests.rigs import runs
 from tests.rigs.plugin import shadow as rig
 from torquic_analysis.stats.intervals import over_seeds
 
-SEEDS = 5
-LOSSY = [("shadow", "0"), ("shadow", "1%"), ("kernel", "1%")]
+#: Engine, loss and seeds.
+LOSSY = [("shadow", "0", 5), ("shadow", "1%", 5), ("kernel", "1%", 15)]
 
 
 def row(out: Path, point: str = "") -> list[str]:
@@ -23,9 +23,9 @@ def main(folder: Path) -> None:
     points = sorted(point.name for point in (out / "kist").iterdir())
     runs.print_table(["Point", *columns], [[point, *row(out, point)] for point in points])
     rows = []
-    for engine, loss in LOSSY:
+    for engine, loss, seeds in LOSSY:
         setting = f"network.client_loss={loss}"
-        out = runs.simulate(folder, "control", "kist,quic", setting, seeds=SEEDS, engine=engine)
+        out = runs.simulate(folder, "control", "kist,quic", setting, seeds=seeds, engine=engine)
         rows.append([engine, loss, *row(out)])
     runs.print_table(["Engine", "Loss", *columns], rows)
 
