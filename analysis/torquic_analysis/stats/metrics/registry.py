@@ -62,7 +62,8 @@ def metric(
     positive: bool = True,
     limits: Limits | None = None,
 ) -> Callable[[Samples], Samples]:
-    usual = 0, 1 if not distribution and unit in ("share", "index") else math.inf
+    fraction = not distribution and unit in ("share", "index")
+    usual = (0, 1) if fraction else (0, math.inf)
 
     def register(samples: Samples) -> Samples:
         name = samples.__name__
